@@ -1,0 +1,179 @@
+"""A process's device address space, and the allocations in it."""
+
+import bisect
+import enum
+import itertools
+import mmap
+import os
+import threading
+from collections import deque
+from dataclasses import dataclass
+
+from warplens.engine import _native
+from warplens.engine.arena import Arena
+from warplens.errors import WarplensError
+
+BASE = _native.ARENA_BASE
+"""The device address of the shared mapping's first byte."""
+SIZE = 64 << 30
+ALIGNMENT = 256
+GUARD = 4096
+"""Unmapped bytes after each allocation, at the least."""
+
+_CONSTANT_SIZE = 256 << 20  # at the very start, so that a constant's address fits in 32 bits
+_QUARANTINED_ALLOCATIONS = 4096
+_QUARANTINED_BYTES = SIZE // 4
+_numbers = itertools.count()
+
+
+class Kind(enum.Enum):
+    DEVICE = "device"
+    MANAGED = "managed"
+    PINNED = "pinned"
+    HOST = "host"
+    """Memory that lies outside the shared mapping."""
+    CONSTANT = "constant"
+    HEAP = "heap"
+    """From `malloc` in a kernel."""
+
+
+class OutOfMemory(WarplensError):
+    pass
+
+
+@dataclass(slots=True, eq=False)
+class Allocation:
+    number: int
+    """Unique among all address spaces."""
+    address: int
+    size: int
+    kind: Kind
+    name: str = ""
+    """A variable's or an argument's name, if it has one."""
+    origin: str = ""
+    """What made it, such as `cudaMalloc at app.cu:12`."""
+    freed: bool = False
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+
+class AddressSpace:
+    """A sparse memory file that a program can map too, and the table that kernels check against.
+
+    Allocations have guard gaps. A freed one stays known for a while, and its addresses unused,
+    so that a stale pointer is reported as such. All methods are thread-safe.
+    """
+
+    def __init__(self) -> None:
+        self.regions = _native.Regions()
+        self.fd = os.memfd_create("warplens-device")
+        os.ftruncate(self.fd, SIZE)
+        self._mapping = mmap.mmap(self.fd, SIZE)
+        self._bytes = memoryview(self._mapping)
+        self._constants = Arena(BASE + GUARD, BASE + _CONSTANT_SIZE)
+        self._arena = Arena(BASE + _CONSTANT_SIZE, BASE + SIZE)
+        self._addresses: list[int] = []
+        self._known: dict[int, tuple[Allocation, memoryview]] = {}
+        self._quarantine: deque[Allocation] = deque()
+        self._quarantined_bytes = 0
+        self._lock = threading.RLock()
+
+    def __del__(self) -> None:
+        os.close(self.fd)
+
+    def allocate(
+        self, size: int, kind: Kind = Kind.DEVICE, name: str = "", origin: str = ""
+    ) -> Allocation:
+        """New memory, filled with zeros. It shares no page with any other allocation."""
+        with self._lock:
+            address = self._reserve(size, kind)
+            offset = address - BASE
+            allocation = Allocation(next(_numbers), address, size, kind, name, origin)
+            return self._admit(allocation, self._bytes[offset : offset + size])
+
+    def attach(
+        self, buffer: memoryview, name: str = "", origin: str = "", address: int | None = None
+    ) -> Allocation:
+        """Let kernels reach `buffer` in place, at `address` or else at an unused one."""
+        with self._lock:
+            if address is None:
+                address = self._reserve(buffer.nbytes, Kind.HOST)
+            allocation = Allocation(next(_numbers), address, buffer.nbytes, Kind.HOST, name, origin)
+            return self._admit(allocation, buffer)
+
+    def free(self, allocation: Allocation) -> None:
+        with self._lock:
+            allocation.freed = True
+            self.regions.remove(allocation.address)
+            if not BASE <= allocation.address < BASE + SIZE:
+                self._forget(allocation)  # the host reuses its own addresses when it likes
+                return
+            self._known[allocation.address] = allocation, memoryview(b"")
+            extent = _extent(allocation.size)
+            self._mapping.madvise(mmap.MADV_REMOVE, allocation.address - BASE, extent)
+            self._quarantine.append(allocation)
+            self._quarantined_bytes += extent
+            while (
+                len(self._quarantine) > _QUARANTINED_ALLOCATIONS
+                or self._quarantined_bytes > _QUARANTINED_BYTES
+            ):
+                self._recycle()
+
+    def find(self, address: int) -> Allocation | None:
+        """The live allocation that holds `address`."""
+        found = self.nearest(address)
+        return found if found and not found.freed and found.address <= address < found.end else None
+
+    def nearest(self, address: int) -> Allocation | None:
+        """The allocation, live or lately freed, that holds `address` or lies closest to it."""
+        with self._lock:
+            after = bisect.bisect_right(self._addresses, address)
+            beside = [self._known[at][0] for at in self._addresses[max(after - 1, 0) : after + 1]]
+        return min(beside, key=lambda a: max(a.address - address, address - a.end), default=None)
+
+    def view(self, address: int, size: int) -> memoryview | None:
+        """These bytes, if one live allocation holds them all."""
+        with self._lock:
+            found = self.find(address)
+            if found is None or address + size > found.end:
+                return None
+            offset = address - found.address
+            return self._known[found.address][1][offset : offset + size]
+
+    def allocations(self) -> list[Allocation]:
+        """The live ones, by address."""
+        with self._lock:
+            return [a for at in self._addresses if not (a := self._known[at][0]).freed]
+
+    def _arena_for(self, kind: Kind) -> Arena:
+        return self._constants if kind is Kind.CONSTANT else self._arena
+
+    def _reserve(self, size: int, kind: Kind) -> int:
+        while (address := self._arena_for(kind).take(_extent(size))) is None:
+            if not self._quarantine or size > SIZE:
+                raise OutOfMemory(f"the device has no room for {size:,} more bytes")
+            self._recycle()
+        return address
+
+    def _admit(self, allocation: Allocation, storage: memoryview) -> Allocation:
+        bisect.insort(self._addresses, allocation.address)
+        self._known[allocation.address] = allocation, storage
+        self.regions.add(allocation.address, storage, allocation.kind is Kind.CONSTANT, allocation)
+        return allocation
+
+    def _forget(self, allocation: Allocation) -> None:
+        del self._known[allocation.address]
+        del self._addresses[bisect.bisect_left(self._addresses, allocation.address)]
+
+    def _recycle(self) -> None:
+        oldest = self._quarantine.popleft()
+        self._forget(oldest)
+        self._quarantined_bytes -= _extent(oldest.size)
+        self._arena_for(oldest.kind).give(oldest.address, _extent(oldest.size))
+
+
+def _extent(size: int) -> int:
+    """The address range that an allocation takes: whole pages, and its guard gap."""
+    return -(-size // mmap.PAGESIZE) * mmap.PAGESIZE + GUARD

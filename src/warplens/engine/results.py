@@ -1,0 +1,94 @@
+"""What the device tells about a kernel and about one launch of it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warplens.engine.memory import Allocation
+from warplens.ptx.model import Instruction
+
+Dim3 = tuple[int, int, int]
+
+BLOCK_COUNTERS = (
+    "executions",  # by a warp with an active lane
+    "lanes",  # the active lanes of those executions
+    "divergences",  # executions whose closing branch parted the lanes
+    "idle_lanes",  # lane-instructions lost between that branch and the point where they rejoin
+)
+
+# `merged` figures count adjacent accesses as the one wide access that ptxas makes of them:
+# the first of such a group carries its whole cost, the others none.
+ACCESS_COUNTERS = (
+    "global_requests",
+    "global_bytes",
+    "global_sectors",
+    "ideal_sectors",
+    "merged_sectors",
+    "merged_ideal_sectors",
+    "shared_requests",
+    "shared_bytes",
+    "shared_wavefronts",
+    "ideal_wavefronts",
+    "merged_wavefronts",
+    "merged_ideal_wavefronts",
+    "local_requests",
+    "local_bytes",
+)
+
+
+class Listed(NamedTuple):
+    """An instruction of a kernel or of one of its callees. Its pc is its index in the listing."""
+
+    instruction: Instruction
+    function: str
+    block: int
+    """Its row in `Outcome.blocks`."""
+    access: int | None
+    """Its row in `Outcome.accesses`, if it can reach global, shared or local memory."""
+
+
+class Example(NamedTuple):
+    """One warp's costliest execution of a wasteful access."""
+
+    access: int
+    space: str
+    size: int
+    addresses: tuple[int | None, ...]
+    """By lane; None where the lane took no part."""
+
+
+class Traffic(NamedTuple):
+    allocation: Allocation
+    bytes_read: int
+    bytes_written: int
+    sectors: int
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    kind: str
+    """`out_of_bounds`, `misaligned`, `use_after_free`, `deadlock`, `barrier`, `assert`, `trap`,
+    `stack_overflow`, `bad_target`, `invalid_free`, `unsupported` or `cancelled`."""
+    pc: int | None
+    message: str
+    """Names the thread and the nearest allocation, but neither the kernel nor the line."""
+    count: int = 1
+    fatal: bool = True
+    """Whether it ended the launch. Under `keep_going`, invalid accesses do not."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    duration_ns: int
+    blocks: NDArray[np.uint64]
+    """A row for each basic block, with the columns of `BLOCK_COUNTERS`."""
+    accesses: NDArray[np.uint64]
+    """A row for each memory instruction, with the columns of `ACCESS_COUNTERS`."""
+    flops: int
+    examples: list[Example]
+    traffic: list[Traffic]
+    faults: list[Fault]
+    output: bytes
+    """What the kernel printed."""
