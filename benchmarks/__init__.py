@@ -1,0 +1,1 @@
+"""warplens' speed and overheads beside their targets: `python -m benchmarks`."""

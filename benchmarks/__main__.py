@@ -1,0 +1,78 @@
+"""Measure warplens against its targets. The exit status is 1 if one is missed."""
+
+import argparse
+import sys
+from statistics import geometric_mean
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from benchmarks import kernels, overheads
+from benchmarks.harness import BenchmarkError, Figure
+from warplens.errors import WarplensError
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def table(first: str, *others: str) -> Table:
+    numbers = (Column(heading, justify="right", no_wrap=True) for heading in others)
+    return Table(first, *numbers, box=box.SIMPLE_HEAD, pad_edge=False)
+
+
+def times_table(times: kernels.Times) -> Table:
+    result = table("Kernel time, ms", *kernels.KERNELS, "mean")
+    for device, by_kernel in times.items():
+        row = [*by_kernel.values(), geometric_mean(by_kernel.values())]
+        result.add_row(device, *map(number, row))
+    return result
+
+
+def figures_table(figures: list[Figure]) -> Table:
+    result = table("Figure", "Measured", "Target", "")
+    for figure in figures:
+        result.add_row(
+            figure.name,
+            f"{number(figure.value)} {figure.unit}",
+            f"{'≥' if figure.higher_is_better else '≤'} {figure.target:g} {figure.unit}",
+            "[green]met" if figure.met else "[red]missed",
+        )
+    return result
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", choices=["kernels", "overheads"], help="measure one part")
+    parser.add_argument("--rounds", type=int, default=5, help="runs for each median (default: 5)")
+    parser.add_argument(
+        "--no-oclgrind", action="store_true", help="leave out Oclgrind, which takes minutes"
+    )
+    arguments = parser.parse_args()
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    console = Console()
+    figures = []
+    if arguments.only != "overheads":
+        console.print("Timing kernels...", style="dim")
+        times = kernels.measure(arguments.rounds, oclgrind=not arguments.no_oclgrind)
+        console.print(times_table(times))
+        figures += kernels.figures(times)
+    if arguments.only != "kernels":
+        console.print("Measuring overheads...", style="dim")
+        figures += overheads.figures(arguments.rounds)
+    console.print(figures_table(figures))
+    return 0 if all(figure.met for figure in figures) else 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (BenchmarkError, WarplensError) as error:
+        sys.exit(str(error))

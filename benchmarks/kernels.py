@@ -1,0 +1,83 @@
+"""The time of five kernels on warplens' CPU device, and of their twins on PoCL and Oclgrind."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from statistics import geometric_mean, median
+
+from benchmarks import harness
+from benchmarks.harness import BenchmarkError, Figure
+
+KERNELS = ("saxpy", "matmul", "reduce", "collatz", "stencil")
+ONE_THREAD, TWO_THREADS = "warplens", "warplens, two threads"
+POCL, OCLGRIND = "PoCL", "oclgrind --inst-counts"
+POCL_DRIVER = Path("/etc/OpenCL/vendors/pocl.icd")
+
+# The first launch of each kernel in a run only warms up.
+LAUNCHES = 6
+
+Launch = tuple[str, int]  # a kernel and its nanoseconds
+Times = dict[str, dict[str, float]]  # milliseconds, by device and kernel
+
+
+def on_warplens(program: Path, threads: int) -> list[Launch]:
+    harness.profile(program, LAUNCHES, threads=threads)
+    rows = harness.query("SELECT kernel, duration_ns FROM launches ORDER BY launch")
+    return [(row["kernel"], row["duration_ns"]) for row in rows]
+
+
+def on_opencl(*command: object, **environment: str) -> list[Launch]:
+    output = harness.run(*command, stdin=harness.PROGRAMS / "kernels.cl", **environment).output
+    rows = [line.split() for line in output.splitlines() if line.startswith("launch ")]
+    return [(kernel, int(nanoseconds)) for _, kernel, nanoseconds in rows]
+
+
+def on_pocl(program: Path) -> list[Launch]:
+    # PoCL 4 renamed the limit on threads.
+    one_thread = {"POCL_MAX_PTHREAD_COUNT": "1", "POCL_CPU_MAX_CU_COUNT": "1"}
+    return on_opencl(program, LAUNCHES, OCL_ICD_VENDORS=str(POCL_DRIVER), **one_thread)
+
+
+def on_oclgrind(program: Path) -> list[Launch]:
+    return on_opencl("oclgrind", "--inst-counts", "--num-threads", 1, program, 1)
+
+
+def warmed_up(launches: list[Launch]) -> list[Launch]:
+    return [launch for index, launch in enumerate(launches) if index % LAUNCHES]
+
+
+def medians(launches: Iterable[Launch]) -> dict[str, float]:
+    milliseconds = defaultdict(list)
+    for kernel, nanoseconds in launches:
+        milliseconds[kernel].append(nanoseconds / 1e6)
+    return {kernel: median(milliseconds[kernel]) for kernel in KERNELS}
+
+
+def measure(rounds: int, *, oclgrind: bool) -> Times:
+    """Devices take turns, so that a change in the machine's load falls on all alike."""
+    if not POCL_DRIVER.exists() or (oclgrind and not shutil.which("oclgrind")):
+        raise BenchmarkError(
+            "A peer is missing: apt install oclgrind pocl-opencl-icd ocl-icd-opencl-dev"
+        )
+    cuda, opencl = harness.nvcc("kernels.cu"), harness.compile_opencl_host("kernels.cpp")
+    launches = defaultdict(list)
+    for _ in range(rounds):
+        launches[ONE_THREAD] += warmed_up(on_warplens(cuda, threads=1))
+        launches[TWO_THREADS] += warmed_up(on_warplens(cuda, threads=2))
+        launches[POCL] += warmed_up(on_pocl(opencl))
+    if oclgrind:
+        launches[OCLGRIND] = on_oclgrind(opencl)
+    return {device: medians(its_launches) for device, its_launches in launches.items()}
+
+
+def figures(times: Times) -> Iterator[Figure]:
+    def ratio(slower: str, faster: str) -> float:
+        return geometric_mean(times[slower].values()) / geometric_mean(times[faster].values())
+
+    if OCLGRIND in times:
+        speedup = ratio(OCLGRIND, ONE_THREAD)
+        yield Figure("Speed against Oclgrind", speedup, "x", 600, higher_is_better=True)
+    yield Figure("Time against PoCL", ratio(ONE_THREAD, POCL), "x", 4)
+    scaling = ratio(ONE_THREAD, TWO_THREADS)
+    yield Figure("Speed of two threads against one", scaling, "x", 1.6, higher_is_better=True)
