@@ -1,0 +1,61 @@
+"""Parse, link and print PTX; find its control flow and its source lines."""
+
+from warplens.ptx.errors import PtxError
+from warplens.ptx.flow import Block, ControlFlow
+from warplens.ptx.linker import LinkedModule, link
+from warplens.ptx.model import (
+    Address,
+    Function,
+    Group,
+    Instruction,
+    Integer,
+    Label,
+    Negated,
+    Operand,
+    Position,
+    Real,
+    Register,
+    Relocation,
+    Signature,
+    Sink,
+    Special,
+    Symbol,
+    Variable,
+)
+from warplens.ptx.module import Module
+from warplens.ptx.printer import extract, format_instruction, format_module
+from warplens.ptx.sources import is_library, user_position
+from warplens.ptx.symbols import reachable, references
+
+__all__ = [
+    "Address",
+    "Block",
+    "ControlFlow",
+    "Function",
+    "Group",
+    "Instruction",
+    "Integer",
+    "Label",
+    "LinkedModule",
+    "Module",
+    "Negated",
+    "Operand",
+    "Position",
+    "PtxError",
+    "Real",
+    "Register",
+    "Relocation",
+    "Signature",
+    "Sink",
+    "Special",
+    "Symbol",
+    "Variable",
+    "extract",
+    "format_instruction",
+    "format_module",
+    "is_library",
+    "link",
+    "reachable",
+    "references",
+    "user_position",
+]

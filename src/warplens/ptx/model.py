@@ -94,6 +94,8 @@ class Instruction:
     """Its line in the PTX text."""
     injected: bool = False
     """Whether a probe put it here. Such code has no pc and is never counted."""
+    pragmas: tuple[str, ...] = ()
+    """Advice to ptxas that stands before it, such as `nounroll`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,12 +128,16 @@ class Variable:
     data: bytes = b""
     """The first bytes of its initial value; the rest are zero."""
     relocations: tuple[Relocation, ...] = ()
+    is_array: bool = False
+    pointee: str = ""
+    """What a kernel's parameter is said to point at, as written: `.ptr .global .align 16`."""
 
 
 @dataclass(slots=True, eq=False)
 class Signature:
     results: tuple[Variable, ...]
     parameters: tuple[Variable, ...]
+    noreturn: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -152,3 +158,5 @@ class Function:
     targets: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """`.branchtargets` and `.calltargets`."""
     body: list[Instruction | Label] = field(default_factory=list)
+    pragmas: tuple[str, ...] = ()
+    """Advice to ptxas that holds for the whole kernel."""
