@@ -26,6 +26,7 @@ from warplens.ptx.module import Module
 from warplens.ptx.printer import extract, format_instruction, format_module
 from warplens.ptx.sources import is_library, user_position
 from warplens.ptx.symbols import reachable, references
+from warplens.ptx.vectorize import merges
 
 __all__ = [
     "Address",
@@ -55,6 +56,7 @@ __all__ = [
     "format_module",
     "is_library",
     "link",
+    "merges",
     "reachable",
     "references",
     "user_position",

@@ -17,7 +17,14 @@ COMMENT = r"//[^\n]*+|/\*(?s:.*?)\*/"
 OPAQUE_TYPES = frozenset({"texref", "samplerref", "surfref"})
 TYPE_SIZES = {
     **{f"{kind}{bits}": bits // 8 for kind in "bsu" for bits in (8, 16, 32, 64)},
-    "f16": 2, "bf16": 2, "f16x2": 4, "bf16x2": 4, "f32": 4, "f64": 8, "b128": 16, "pred": 1,
+    "f16": 2,
+    "bf16": 2,
+    "f16x2": 4,
+    "bf16x2": 4,
+    "f32": 4,
+    "f64": 8,
+    "b128": 16,
+    "pred": 1,
     **dict.fromkeys(OPAQUE_TYPES, 8),
 }
 

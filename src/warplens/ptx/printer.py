@@ -134,13 +134,13 @@ def _signature(name: str, signature: Signature) -> str:
     return f"{text} .noreturn" if signature.noreturn else text
 
 
-def _header(function: Function) -> str:
+def _header(function: Function, with_directives: bool = True) -> str:
     words = [
         function.linkage and f".{function.linkage}",
         ".entry" if function.is_kernel else ".func",
         _signature(function.name, function.signature),
     ]
-    for name, values in function.directives.items():
+    for name, values in function.directives.items() if with_directives else ():
         words += f".{name}", ", ".join(map(str, values))
     return " ".join(filter(None, words))
 
@@ -170,7 +170,8 @@ class _Printer:
         yield ""
         # Anything may refer to any function, so all are declared ahead.
         for name in names:
-            yield _header(defined.get(name) or module.header(name)) + ";"
+            function = defined.get(name) or module.header(name)
+            yield _header(function, with_directives=not function.is_kernel) + ";"
         for variable in self._variables():
             yield _variable(variable) + ";"
         for function in functions:
@@ -182,6 +183,8 @@ class _Printer:
             yield f".file {number} {_string(path)}"
         if self._has_inlining:
             yield f".section .debug_str\n{{\n{_INLINED}:\n.b8 63, 0\n}}"
+        if "debug" in module.options:  # ptxas insists on these, and is content with empty ones.
+            yield ".section .debug_info {}\n.section .debug_abbrev {}"
 
     def _variables(self) -> Iterator[Variable]:
         """Each after those whose address it holds, as ptxas demands."""
