@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import hashlib
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tempfile
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,6 +21,20 @@ from warplens import cache
 from warplens.errors import WarplensError
 
 _SYSTEM_TOOLKIT = Path("/usr/local/cuda")
+_CANCEL_CHECK_SECONDS = 0.02
+_TARGET = re.compile(r"^(\s*\.target\s+)(?:sm|compute)_(\d+)([a-z]?)", re.MULTILINE)
+_VERSION = re.compile(r"^(\s*\.version\s+)[\d.]+", re.MULTILINE)
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Resources:
+    """What ptxas gives a kernel: static shared memory for a block, the rest for each thread."""
+
+    registers: int
+    spill_store_bytes: int
+    spill_load_bytes: int
+    stack_bytes: int
+    shared_bytes: int
 
 
 def find(tool: str) -> Path | None:
@@ -46,6 +64,84 @@ def nvcc_command() -> list[str]:
     if not (libraries / "libcudart.so").exists():
         command.append(f"-L{_folder_with_link_to(runtime)}")
     return command
+
+
+def resources(
+    ptx_text: str, kernel: str, arch: str, cancel: threading.Event | None = None
+) -> Resources | None:
+    """Ask ptxas about a kernel on `arch`, such as `sm_80`.
+
+    None if there is no ptxas, if it refuses the code, or if `cancel` is set before it is done.
+    """
+    ptxas = find("ptxas")
+    if ptxas is None:
+        return None
+    status = ptxas.stat()
+    question = repr((ptxas, status.st_size, status.st_mtime_ns, kernel, arch, ptx_text))
+    entry = cache.folder("resources", hashlib.sha256(question.encode()).hexdigest())
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        return Resources(**json.loads(entry.read_bytes()))
+    answer = _read_report(_report(ptxas, ptx_text, kernel, arch, cancel), kernel)
+    if answer:
+        cache.store(entry, json.dumps(dataclasses.asdict(answer)).encode())
+    return answer
+
+
+def _report(ptxas: Path, text: str, kernel: str, arch: str, cancel: threading.Event | None) -> str:
+    """What `ptxas -v` says, after mending the refusals that do not concern the code itself."""
+    text, arch = _retarget(text, arch)
+    command = [str(ptxas), "-v", f"-arch={arch}", f"--entry={kernel}"]
+    report = _assemble(command, text, cancel)
+    if newest := re.search(r"Unsupported \.version .* current version is '([\d.]+)'", report):
+        text = _VERSION.sub(rf"\g<1>{newest[1]}", text, count=1)
+        report = _assemble(command, text, cancel)
+    if "Unresolved extern" in report:
+        report = _assemble([*command, "--compile-only"], text, cancel)
+    return report
+
+
+def _retarget(text: str, arch: str) -> tuple[str, str]:
+    """ptxas takes no code for a newer GPU, and code for `sm_90a` only as `sm_90a`."""
+    target, wanted = _TARGET.search(text), re.fullmatch(r"sm_(\d+)[a-z]?", arch)
+    if not target or not wanted:
+        return text, arch
+    if target[2] == wanted[1]:
+        return text, f"sm_{target[2]}{target[3]}"
+    number = min(int(target[2]), int(wanted[1]))
+    return _TARGET.sub(rf"\g<1>sm_{number}", text, count=1), arch
+
+
+def _assemble(command: list[str], text: str, cancel: threading.Event | None) -> str:
+    with contextlib.suppress(OSError), tempfile.TemporaryDirectory() as scratch:
+        source = Path(scratch, "kernel.ptx")
+        source.write_text(text, encoding="ascii", errors="replace")
+        with subprocess.Popen(
+            [*command, source, "-o", source.with_suffix(".cubin")],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        ) as process:
+            try:
+                while not (cancel and cancel.is_set()):
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        output, _ = process.communicate(timeout=_CANCEL_CHECK_SECONDS)
+                        return output.decode(errors="replace")
+            finally:
+                process.kill()
+    return ""
+
+
+def _read_report(report: str, kernel: str) -> Resources | None:
+    found = re.search(
+        rf"Function properties for {re.escape(kernel)}\n"
+        r"\s*(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads\n"
+        r".*Used (\d+) registers(?:.*?(\d+) bytes smem)?",
+        report,
+    )
+    if not found or re.search(r"^ptxas\b.*\b(?:error|fatal) +:", report, re.MULTILINE):
+        return None
+    stack, stores, loads, registers, shared = (int(number or 0) for number in found.groups())
+    return Resources(registers, stores, loads, stack, shared)
 
 
 def _folders() -> Iterator[Path]:

@@ -49,7 +49,8 @@ def constant(tokens: Tokens) -> Integer | Real:
 
 
 def integer(tokens: Tokens) -> int:
-    return _whole(_conditional(tokens)).value
+    """A count or an offset, read as signed."""
+    return _wrap(_whole(_conditional(tokens)).value, False).value
 
 
 def to_float(real: Real) -> float:

@@ -20,7 +20,9 @@ from warplens.ptx.model import (
 from warplens.ptx.scopes import Scopes
 
 _DECIMAL = r"-?(?:0|[1-9][0-9]{0,17})"
-_PLAIN = re.compile(rf"({NAME})|({_DECIMAL})|\[({NAME})(?:\+({_DECIMAL}))?\]|0f([0-9A-F]{{8}})")
+_PLAIN = re.compile(
+    rf"({NAME})|({_DECIMAL})|\[ ?({NAME})(?: ?\+ ?({_DECIMAL}))? ?\]|0f([0-9A-F]{{8}})"
+)
 _LANES = {f".{axis}": lane for axes in ("xyzw", "rgba") for lane, axis in enumerate(axes)}
 _VIDEO = re.compile(r"v(?:add|sub|absdiff|min|max|shl|shr|mad|set|avrg)[24]?\.")
 _SELECTED = re.compile(rf"\s*(-?)\s*({NAME})\s*(?:\.([bh][0-7]+))?\s*")
@@ -52,6 +54,8 @@ def parse_guard(text: str, scopes: Scopes) -> Register | Negated:
 
 def _plain(text: str, scopes: Scopes) -> Operand | None:
     """The quick way through the few spellings that make up nearly all of a compiler's output."""
+    if text[:1] == "%" and text[1:].isalnum():
+        return scopes.lookup(text)
     match = _PLAIN.fullmatch(text)
     if match is None:
         return None
@@ -82,9 +86,9 @@ def _move_selectors(opcode: str, text: str) -> tuple[str, str]:
 
 
 def _address(base: Operand, offset: int, coordinates: tuple[Operand, ...] = ()) -> Address:
+    if isinstance(base, Register):
+        return Address(base, offset, coordinates)
     match base:
-        case Register():
-            return Address(base, offset, coordinates)
         case Symbol(name, within):
             return Address(Symbol(name), within + offset, coordinates)
         case Integer(value):

@@ -51,7 +51,11 @@ def format_module(module: Module) -> str:
 
 
 def extract(module: Module, kernel: str) -> str:
-    """A module that holds one kernel and just what it refers to."""
+    """A module that holds one kernel and just what it refers to.
+
+    ptxas gives it the registers of the original, or fewer for `-G`, where the debug sections
+    that are left out keep values alive.
+    """
     if kernel not in module.functions:
         raise PtxError(module.name, 1, f"there is no kernel named {kernel}")
     return _Printer(module, reachable(module, kernel)).text()

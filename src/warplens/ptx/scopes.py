@@ -55,14 +55,15 @@ class Scopes:
             if parameter.space == "reg":
                 self._stack[0].meanings[name] = Register(name)
                 function.registers[name] = parameter.type
+        self.enter()
 
     def enter(self) -> None:
-        if len(self._stack) > MAX_NESTING:
+        if len(self._stack) > MAX_NESTING + 1:
             raise Malformed(f"scopes are nested more than {MAX_NESTING} deep")
         self._stack.append(_Scope(memo=self.memo))
 
     def leave(self) -> None:
-        if len(self._stack) == 1:
+        if len(self._stack) == 2:
             raise Malformed("this '}' closes no scope")
         self._stack.pop()
         self.memo = self._stack[-1].memo
@@ -83,12 +84,17 @@ class Scopes:
             self._scope_for(f"{name}0").numbered[name] = declaration
 
     def lookup(self, name: str) -> Operand:
+        prefix = name.rstrip("0123456789")
+        number = name[len(prefix) :]
         for scope in reversed(self._stack):
-            if meaning := scope.meanings.get(name):
-                return meaning
-            if declaration := scope.registers.get(name) or _numbered(scope, name):
-                meaning = scope.meanings[name] = self._register(name, declaration)
-                return meaning
+            if name in scope.meanings:
+                return scope.meanings[name]
+            if name in scope.registers:
+                return self._register(scope, name, scope.registers[name])
+            if prefix in scope.numbered and 0 < len(number) < 20:
+                declaration = scope.numbered[prefix]
+                if int(number) < (declaration.count or 0):
+                    return self._register(scope, name, declaration)
         if name in self._symbols:
             return Symbol(self._symbols[name])
         if name in _PREDEFINED:
@@ -118,17 +124,19 @@ class Scopes:
         self.memo = scope.memo = {}
         return scope
 
-    def _register(self, name: str, declaration: Declaration) -> Register | Group:
-        type_ = declaration.variable.type
-        if not declaration.shape:
-            return self._scalar(name, type_)
-        lanes = range(declaration.shape[0])
-        return Group("{", tuple(self._scalar(f"{name}_{lane}", type_) for lane in lanes))
-
-    def _scalar(self, name: str, type_: str) -> Register:
-        name = self._unique(name)
-        self._function.registers[name] = type_
-        return Register(name)
+    def _register(self, scope: _Scope, name: str, declaration: Declaration) -> Operand:
+        """Give a register its meaning at its first use. A vector becomes one for each element."""
+        types, type_ = self._function.registers, declaration.variable.type
+        meaning: Operand
+        if declaration.shape:
+            parts = [self._unique(f"{name}_{lane}") for lane in range(declaration.shape[0])]
+            types |= dict.fromkeys(parts, type_)
+            meaning = Group("{", tuple(map(Register, parts)))
+        else:
+            meaning = Register(self._unique(name))
+            types[meaning.name] = type_
+        scope.meanings[name] = meaning
+        return meaning
 
     def _unique(self, wanted: str) -> str:
         name = wanted
@@ -137,12 +145,3 @@ class Scopes:
             name = f"{wanted}${self._renamed[wanted]}"
         self._taken.add(name)
         return name
-
-
-def _numbered(scope: _Scope, name: str) -> Declaration | None:
-    prefix = name.rstrip("0123456789")
-    declaration = scope.numbered.get(prefix)
-    number = name[len(prefix) :]
-    if declaration and 0 < len(number) < 20 and int(number) < (declaration.count or 0):
-        return declaration
-    return None

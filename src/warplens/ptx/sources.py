@@ -30,8 +30,8 @@ _LIBRARY = re.compile(
             r"(?:^|/)cub/(?:agent/agent|block/block|warp/warp|thread/thread|device/device)_\w+\.cuh$",
             r"(?:^|/)cub/(?:block|warp)/specializations/|(?:^|/)cub/device/dispatch/",
             r"(?:^|/)cub/util_(?:ptx|type|arch|device|math)\.cuh$",
-            r"(?:^|/)thrust/(?:detail|system|iterator)/",
-            r"(?:^|/)cuda/(?:std/(?:__|detail/)|__\w+/)",
+            r"(?:^|/)thrust/(?:detail|iterator|system/(?:cuda|detail))/.*\.(?:h|inl)$",
+            r"(?:^|/)cuda/(?:std/(?:__|detail/)|__\w*[a-z]/)",
             # Headers that only the toolkit has. NVRTC gives them with no folder.
             r"(?:^|/)cooperative_groups(?:\.h$|/details/)",
             r"(?:^|/)crt/(?:(?:device|math|common)_\w*functions|mma|sm_\d+_rt)\.h(?:pp)?$",
