@@ -1,0 +1,168 @@
+"""Reads why an access is wasteful from the addresses of one warp."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+SECTOR = 32
+BANKS = 32
+WORD = 4
+ROW = BANKS * WORD
+
+LEAST_RATIO = 1.5
+
+_LONG_RUN = 8  # lanes; a run this long wastes only what sticks out at its ends
+_BROADCAST_ADDRESSES = 4
+_LARGEST_RECORD = 256
+
+
+class Explanation(NamedTuple):
+    pattern: str
+    advice: str
+    least_ratio: float = LEAST_RATIO
+    """How many times the ideal cost such a pattern must reach to be worth a finding."""
+
+
+class _Lanes(NamedTuple):
+    addresses: list[int]
+    """Of the lanes that took part, in order."""
+    step: int
+    """The commonest distance from a lane to the next."""
+    runs: list[list[int]]
+    """Stretches of lanes that are `step` apart."""
+
+    @classmethod
+    def of(cls, addresses: Sequence[int | None]) -> "_Lanes":
+        active = [address for address in addresses if address is not None]
+        distinct = [address for address, _ in itertools.groupby(active)]
+        gaps = Counter(after - before for before, after in itertools.pairwise(distinct))
+        step = max(gaps, key=gaps.__getitem__, default=0)
+        runs = [distinct[:1]]
+        for before, after in itertools.pairwise(distinct):
+            if after - before != step:
+                runs.append([])
+            runs[-1].append(after)
+        return cls(active, abs(step), runs)
+
+    @property
+    def run_length(self) -> float:
+        return sum(map(len, self.runs)) / len(self.runs)
+
+    @property
+    def regular(self) -> bool:
+        return self.run_length >= 2
+
+
+def explain_global(
+    addresses: Sequence[int | None], size: int, *, fields: bool = False
+) -> Explanation:
+    """`fields`: the code suggests that each lane reads or writes a structure."""
+    lanes = _Lanes.of(addresses)
+    distinct = set(lanes.addresses)
+    sectors = len({address // SECTOR for address in distinct})
+    if len(distinct) <= _BROADCAST_ADDRESSES:
+        return Explanation("broadcast", "", math.inf)
+    if len(distinct) * size >= (sectors - 1) * SECTOR and sectors * SECTOR > (
+        max(distinct) - min(distinct)
+    ):
+        return Explanation("contiguous", "", math.inf)
+    if not lanes.regular:
+        return Explanation(
+            "gather",
+            f"Lanes use scattered addresses: one warp touched {sectors} sectors of {SECTOR} bytes "
+            f"for {len(distinct) * size} bytes of data. Sort or group the indices so that "
+            "neighbouring lanes use neighbouring elements, or keep a small table in shared memory.",
+        )
+    if lanes.step == size:
+        return _explain_rows(lanes, size)
+    if fields and lanes.step <= _LARGEST_RECORD:
+        return Explanation(
+            "structure",
+            f"Each lane uses {size} bytes of its own {lanes.step}-byte structure. Keep each field "
+            "in an array of its own (a structure of arrays)"
+            + (
+                f", or align the structure to {lanes.step} bytes and move it whole."
+                if lanes.step in (4, 8, 16)
+                else "."
+            ),
+        )
+    stride = f", a stride of {lanes.step // size:,} elements" if lanes.step % size == 0 else ""
+    remedy = (
+        "Let threadIdx.x run along the contiguous dimension, or go through a tile in shared memory."
+        if lanes.step >= 2 * SECTOR
+        else "Give neighbouring lanes neighbouring elements, or store the ones in use together."
+    )
+    return Explanation(
+        "stride",
+        f"Lanes are {lanes.step:,} bytes apart{stride}, so they use {size} of each "
+        f"{min(lanes.step, SECTOR)} bytes moved. {remedy}",
+    )
+
+
+def _explain_rows(lanes: _Lanes, size: int) -> Explanation:
+    length = max(map(len, lanes.runs))
+    least_ratio = 4 if lanes.run_length >= _LONG_RUN else LEAST_RATIO
+    rows = f"The warp covers {len(lanes.runs)} separate rows of {length * size} bytes"
+    if length * size >= SECTOR and any(min(run) % SECTOR for run in lanes.runs):
+        return Explanation(
+            "misaligned",
+            f"{rows}, which start in the middle of a {SECTOR}-byte sector. Pad rows to a "
+            f"multiple of {SECTOR} bytes (cudaMallocPitch does), and make blockDim.x larger.",
+            least_ratio,
+        )
+    return Explanation(
+        "rows",
+        f"{rows}, but memory moves in sectors of {SECTOR}. Make blockDim.x larger, or let each "
+        "lane use a wider element.",
+        least_ratio,
+    )
+
+
+def explain_shared(
+    addresses: Sequence[int | None], size: int, *, atomic: bool = False, fields: bool = False
+) -> Explanation:
+    lanes = _Lanes.of(addresses)
+    words = Counter(address // WORD for address in lanes.addresses)
+    on_one_word = max(words.values(), default=0)
+    in_one_bank = max(Counter(word % BANKS for word in words).values(), default=0)
+    if atomic and on_one_word > 1 and on_one_word >= in_one_bank:
+        return Explanation(
+            "contention",
+            f"As many as {on_one_word} lanes update the same word, and atomics on one word take "
+            "turns. Combine the warp's values first (__reduce_add_sync or shuffles), or spread "
+            "the updates over several copies.",
+        )
+    if not lanes.regular:
+        return Explanation(
+            "gather",
+            f"Lanes use scattered addresses, and {in_one_bank} of one warp's fell in one bank. "
+            "If the indices come from data, keep a copy of the table for each bank or lane.",
+        )
+    if lanes.step <= max(size, WORD):
+        pitch = abs(lanes.runs[-1][0] - lanes.runs[0][0]) // max(len(lanes.runs) - 1, 1)
+        return Explanation(
+            "rows",
+            f"The warp covers {len(lanes.runs)} rows that are {pitch:,} bytes apart, and they "
+            "overlap in the banks. Make blockDim.x 32, or pad rows so that each starts in the "
+            "bank after the last one that the row before uses.",
+        )
+    banks = len({(word + part) % BANKS for word in words for part in range(-(-size // WORD))})
+    if lanes.step % ROW == 0:
+        effect = "all use one bank" if size <= WORD else "all use the same banks"
+    else:
+        effect = f"they crowd into {banks} of the {BANKS} banks"
+    if fields and lanes.step < ROW:
+        remedy = "Keep each field in an array of its own, or pad each lane's part by one element."
+    elif lanes.step >= ROW // 2:
+        remedy = "Pad each row by one element."
+    else:
+        remedy = (
+            "Give neighbouring lanes neighbouring elements (in a reduction, add s[t + d] to "
+            f"s[t]), or skip one word after every {BANKS}."
+        )
+    return Explanation(
+        "structure" if fields and lanes.step < ROW else "stride",
+        f"Lanes are {lanes.step:,} bytes apart, so {effect}. {remedy}",
+    )

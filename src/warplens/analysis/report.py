@@ -1,0 +1,142 @@
+"""All that a trace says about each kernel, in the types that JSON has."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from warplens import toolkit
+from warplens.analysis import occupancy, summary
+from warplens.analysis.findings import SLOTS_PER_TRANSFER
+from warplens.analysis.sources import Sources
+from warplens.trace.reader import Reader, Row
+from warplens.trace.schema import SHAPE
+from warplens.trace.views import COUNTERS, sums
+
+MOST_SHAPES = 8
+MOST_ALLOCATIONS = 16
+HOTTEST_LINES = 8
+
+_RESOURCES = ("registers", "stack_bytes", "spill_store_bytes", "spill_load_bytes")
+
+
+def report(reader: Reader) -> dict[str, Any]:
+    shapes, traffic, by_line = _shapes(reader), _traffic(reader), lines(reader)
+    flops = _by_kernel(
+        reader.rows("""
+            SELECT kernel, sum(flops)::BIGINT AS flops
+            FROM stored.launches JOIN stored.kernels USING (kernel_id)
+            JOIN stored.profiles USING (profile) GROUP BY ALL""")
+    )
+    kernels = []
+    for kernel in summary.kernels(reader):
+        name, moved = kernel["kernel"], kernel["global_bytes"]
+        operations = flops[name][0]["flops"] if flops[name] else None
+        ran = [line for line in by_line[name] if line["warp_instructions"]]
+        kernels.append(
+            kernel
+            | {
+                "flops": operations,
+                "flops_per_byte": operations / moved if moved and operations is not None else None,
+                "shapes": shapes[name],
+                "traffic": traffic[name],
+                "hottest_lines": sorted(ran, key=lambda line: -line["cost"])[:HOTTEST_LINES],
+            }
+        )
+    about = reader.manifest
+    return {
+        "command": about.command,
+        "arch": about.arch,
+        "complete": about.complete,
+        "exit_status": about.exit_status,
+        "origin": "counted on PTX",
+        "kernels": kernels,
+        "findings": summary.findings(reader),
+    }
+
+
+def lines(reader: Reader) -> defaultdict[str, list[Row]]:
+    """Each kernel's lines, summed over its launches."""
+    sources = Sources(reader)
+    rows = reader.rows(f"""
+        SELECT kernel, counted.file, counted.line, {sums(COUNTERS, "launches")}
+        FROM (SELECT profile, count(*) AS launches FROM stored.launches GROUP BY ALL)
+        JOIN internal.profile_lines counted USING (profile)
+        JOIN stored.kernels USING (kernel_id)
+        GROUP BY ALL ORDER BY counted.file, counted.line""")
+    return _by_kernel(
+        row | {"cost": cost(row), "source": sources.line(row["file"], row["line"])} for row in rows
+    )
+
+
+def cost(counters: Row) -> int:
+    """The issue slots that some code takes, waste included."""
+    transfers = counters["merged_sectors"] + counters["merged_wavefronts"]
+    transfers += counters["local_bytes"] // 32
+    return int(counters["warp_instructions"] + transfers * SLOTS_PER_TRANSFER)
+
+
+def _shapes(reader: Reader) -> defaultdict[str, list[Row]]:
+    """The commonest ways in which each kernel was launched, and its resources in each."""
+    rows = reader.rows(f"""
+        SELECT kernel, any_value(kernel_id) AS kernel_id, any_value(mangled) AS mangled,
+            {", ".join(SHAPE)}, static_shared_bytes + dynamic_shared_bytes AS shared_bytes,
+            {", ".join(_RESOURCES)}, count(*) AS launches, min(launch) AS first_launch
+        FROM stored.launches JOIN stored.kernels USING (kernel_id)
+        LEFT JOIN stored.resources USING (kernel_id)
+        GROUP BY ALL
+        QUALIFY row_number() OVER (PARTITION BY kernel ORDER BY launches DESC, first_launch)
+            <= {MOST_SHAPES}
+        ORDER BY launches DESC, first_launch""")
+    missing = {row["kernel_id"]: row["mangled"] for row in rows if row["registers"] is None}
+    assembled = _assemble(reader, missing)
+    architecture = occupancy.architecture_of(reader)
+    for row in rows:
+        row |= assembled.get(row.pop("kernel_id"), {})
+        row["grid"] = [row.pop(name) for name in SHAPE[:3]]
+        row["block"] = x, y, z = [row.pop(name) for name in SHAPE[3:]]
+        row |= {"occupancy": None, "blocks_per_multiprocessor": None, "limited_by": None}
+        if architecture and row["shared_bytes"] is not None and x * y * z:
+            fit = occupancy.occupancy(
+                architecture, x * y * z, row["registers"], row["shared_bytes"]
+            )
+            row["occupancy"], row["blocks_per_multiprocessor"], row["limited_by"] = fit
+        del row["mangled"]
+    return _by_kernel(rows)
+
+
+def _assemble(reader: Reader, kernels: dict[int, str]) -> dict[int, Row]:
+    """Ask ptxas about kernels that the run did not wait for."""
+    arch = reader.manifest.arch
+    if not kernels or arch is None or toolkit.find("ptxas") is None:
+        return {}
+    texts = reader.rows("FROM stored.assembly WHERE list_contains(?, kernel_id)", [list(kernels)])
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        found = pool.map(
+            lambda row: toolkit.resources(row["text"], kernels[row["kernel_id"]], arch), texts
+        )
+        return {
+            row["kernel_id"]: {name: getattr(resources, name) for name in _RESOURCES}
+            for row, resources in zip(texts, found, strict=True)
+            if resources
+        }
+
+
+def _traffic(reader: Reader) -> defaultdict[str, list[Row]]:
+    return _by_kernel(
+        reader.rows(f"""
+            SELECT kernel, allocation, name, origin, kind, size,
+                {sums(("bytes_read", "bytes_written", "sectors"))}
+            FROM main.traffic GROUP BY ALL
+            QUALIFY row_number() OVER (PARTITION BY kernel ORDER BY sum(sectors) DESC, allocation)
+                <= {MOST_ALLOCATIONS}
+            ORDER BY sum(sectors) DESC, allocation""")
+    )
+
+
+def _by_kernel(rows: Iterable[Row]) -> defaultdict[str, list[Row]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row.pop("kernel")].append(row)
+    return grouped

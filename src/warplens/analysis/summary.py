@@ -1,0 +1,79 @@
+"""A trace's kernels and findings, with all launches of a kernel taken together."""
+
+from warplens.analysis.findings import HEADLINE
+from warplens.analysis.sources import Sources
+from warplens.trace import shorten
+from warplens.trace.reader import Reader, Row
+from warplens.trace.views import sums
+
+
+def kernels(reader: Reader) -> list[Row]:
+    """Each kernel's launches and counters, the busiest first. `name` is its short name."""
+    rows = reader.rows(f"""
+        SELECT kernel, sum(launches)::BIGINT AS launches, min(first_launch) AS first_launch,
+            coalesce(sum(launches) FILTER (profile IS NOT NULL), 0)::BIGINT AS profiled,
+            sum(failed)::BIGINT AS failed, any_value(file) AS file, any_value(line) AS line,
+            bool_or(library) AS library, bool_or(debug) AS debug,
+            {sums(times="launches")}
+        FROM (
+            SELECT kernel_id, profile, count(*) AS launches, min(launch) AS first_launch,
+                count(*) FILTER (status <> 'ok') AS failed
+            FROM stored.launches GROUP BY ALL
+        )
+        JOIN stored.kernels USING (kernel_id)
+        LEFT JOIN internal.profile_totals USING (profile, kernel_id)
+        GROUP BY kernel
+        ORDER BY warp_instructions DESC NULLS LAST, first_launch""")
+    names = short_names([row["kernel"] for row in rows])
+    return [row | {"name": names[row["kernel"]]} for row in rows]
+
+
+def findings(reader: Reader) -> list[Row]:
+    """One for each kind, kernel and line: faults first, then waste by cost, the user's first."""
+    sources = Sources(reader)
+    return [
+        row | {"source": sources.line(row["file"], row["line"])}
+        for row in [*_faults(reader), *_waste(reader)]
+    ]
+
+
+def short_names(names: list[str]) -> dict[str, str]:
+    """Short names that still tell overloads and instances of a template apart."""
+    alike: dict[str, list[str]] = {}
+    for name in sorted(set(names)):
+        alike.setdefault(shorten(name), []).append(name)
+    return {
+        name: f"{short} #{number}" if len(group) > 1 else short
+        for short, group in alike.items()
+        for number, name in enumerate(group, 1)
+    }
+
+
+def _faults(reader: Reader) -> list[Row]:
+    if not reader.count("findings"):
+        return []
+    return reader.rows("""
+        SELECT kind, kernel, file, line, first(message ORDER BY launch) AS headline,
+            NULL AS advice, NULL AS cost, count(DISTINCT launch) AS launches,
+            min(launch) AS first_launch, sum(occurrences)::BIGINT AS occurrences, false AS library
+        FROM stored.findings
+        GROUP BY kind, kernel, file, line, if(kernel IS NULL, message, '')
+        ORDER BY first_launch, file, line, kind, headline""")
+
+
+def _waste(reader: Reader) -> list[Row]:
+    if not reader.count("profiles"):
+        return []
+    return reader.rows(f"""
+        SELECT kind, kernel, file, line, {HEADLINE} AS headline, advice, cost, launches,
+            first_launch, NULL AS occurrences, library
+        FROM (
+            SELECT kind, kernel, waste.file, waste.line, bool_and(library) AS library,
+                arg_max(pattern, (cost, advice)) AS pattern,
+                arg_max(advice, (cost, advice)) AS advice,
+                {sums(("actual", "ideal", "cost", "issued"), "launches")},
+                sum(launches)::BIGINT AS launches, min(first_launch) AS first_launch
+            FROM internal.waste JOIN stored.kernels USING (kernel_id)
+            GROUP BY kind, kernel, waste.file, waste.line
+        )
+        ORDER BY library, cost DESC, first_launch, file, line, kind""")

@@ -1,0 +1,103 @@
+"""`warplens doctor`."""
+
+import os
+import platform
+import re
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import typer
+
+_REINSTALL = "Install warplens again, with a C++17 compiler on PATH."
+_GET_TOOLKIT = (
+    "Put the CUDA toolkit's bin folder on PATH, or install warplens with its `nvcc` extra: "
+    "pip install '.[nvcc]' in a clone."
+)
+
+
+class Check(NamedTuple):
+    name: str
+    found: str | None
+    remedy: str = ""
+    required: bool = False
+
+
+def doctor() -> None:
+    """Show what is installed, what is missing and how to get it.
+
+    The exit status is 1 only if something is missing that every run needs.
+    """
+    from warplens.view.text import DIM, GREEN, RED, YELLOW, Page
+
+    page = Page()
+    checks = list(_checks())
+    for name, found, remedy, required in checks:
+        mark = ("ok     ", GREEN) if found else ("missing", RED if required else YELLOW)
+        page.line(mark, f"{name:<16}", found or ("required" if required else "optional"))
+        if not found:
+            page.paragraph((remedy, DIM), indent=9)
+    broken = any(check.required and not check.found for check in checks)
+    page.line()
+    page.line(
+        "warplens cannot run yet." if broken else "Ready; no GPU is needed. Try: warplens demo"
+    )
+    raise typer.Exit(int(broken))
+
+
+def _checks() -> Iterator[Check]:
+    from importlib import metadata, resources
+
+    from warplens import cache
+
+    yield Check("warplens", f"{metadata.version('warplens')} on Python {platform.python_version()}")
+    cores = f"{platform.machine()}, {len(os.sched_getaffinity(0))} cores"
+    yield _importable("CPU device", "warplens.engine._native", cores)
+    shim = resources.files("warplens") / "host" / "libwarplens-shim.so"
+    yield Check("CUDA stand-in", shim.name if shim.is_file() else None, _REINSTALL, required=True)
+    yield _importable("llvmlite", "llvmlite.binding")
+    yield _importable("pyarrow", "pyarrow.parquet")
+    yield _importable("duckdb", "duckdb")
+    yield _tool("nvcc", "It compiles .cu files; programs that are already built run without it.")
+    yield _tool("ptxas", "Without it, reports have no registers or spills.")
+    folder = cache.folder()
+    existing = next(
+        place for place in (folder, *folder.absolute().parents) if os.access(place, os.F_OK)
+    )
+    yield Check(
+        "cache",
+        str(folder) if existing.is_dir() and os.access(existing, os.W_OK) else None,
+        f"{folder} is not writable, so every run compiles its instruction handlers again. "
+        "Set WARPLENS_CACHE to a folder that is.",
+    )
+
+
+def _importable(name: str, module: str, found: str = "") -> Check:
+    from importlib import import_module, metadata
+
+    try:
+        import_module(module)
+    except (ImportError, OSError) as error:
+        return Check(name, None, f"{error}. {_REINSTALL}", required=True)
+    return Check(name, found or metadata.version(name), required=True)
+
+
+def _tool(name: str, purpose: str) -> Check:
+    from warplens import toolkit
+
+    path = toolkit.find(name)
+    release = path and _release(path)
+    broken = f"{path} does not run. " if path else ""
+    return Check(
+        name, f"{release}, {path}" if release else None, f"{broken}{purpose} {_GET_TOOLKIT}"
+    )
+
+
+def _release(tool: Path) -> str | None:
+    try:
+        banner = subprocess.run([tool, "--version"], capture_output=True, timeout=30).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    found = re.search(rb"release ([\d.]+)", banner)
+    return f"CUDA {found[1].decode()}" if found else None

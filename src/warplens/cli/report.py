@@ -1,0 +1,21 @@
+"""`warplens report`."""
+
+import contextlib
+import json
+
+from warplens.cli.arguments import AsJson, TracePath
+
+
+def report(trace: TracePath, as_json: AsJson = False) -> None:
+    """Show a trace's findings, and each kernel's counters, traffic and resources."""
+    from warplens.analysis import report as analysis
+    from warplens.analysis.trace import open_reader
+    from warplens.view.report import print_report
+    from warplens.view.text import Page
+
+    with contextlib.closing(open_reader(trace)) as reader:
+        content = analysis.report(reader)
+    if as_json:
+        print(json.dumps(content, indent=2))
+    else:
+        print_report(Page(), content, reader.manifest)

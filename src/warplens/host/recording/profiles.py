@@ -1,0 +1,77 @@
+"""Stores a kernel's counts, once for all launches that count alike."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from warplens.engine.results import ACCESS_COUNTERS, BLOCK_COUNTERS
+
+if TYPE_CHECKING:
+    from warplens.engine.results import Example, Outcome
+    from warplens.trace import Writer
+
+_REMEMBERED_PROFILES = 64
+_EXAMPLES_OF_AN_ACCESS = 8
+
+
+class Profiles:
+    def __init__(self, writer: Writer, kernel_id: int, ids: Iterator[int]) -> None:
+        self._writer = writer
+        self._kernel_id = kernel_id
+        self._ids = ids
+        self._recent: dict[Hashable, int] = {}
+        self._new: dict[int, Outcome] = {}
+        self._examples: dict[tuple[int, str], dict[Hashable, int]] = {}
+
+    def id_of(self, outcome: Outcome) -> int:
+        examples = tuple(map(self._example_id, outcome.examples))
+        key = outcome.blocks.tobytes(), outcome.accesses.tobytes(), outcome.flops, examples
+        profile = self._recent.get(key)
+        if profile is None:
+            if len(self._recent) == _REMEMBERED_PROFILES:
+                del self._recent[next(iter(self._recent))]
+            profile = self._recent[key] = next(self._ids)
+            self._new[profile] = outcome
+            self._writer.add_row("profiles", (profile, self._kernel_id, outcome.flops))
+            for example in examples:
+                self._writer.add_row("profile_examples", (profile, example))
+        return profile
+
+    def settle(self) -> None:
+        """Hand the new profiles' counts to the writer, leaving out rows of zeros."""
+        new, self._new = self._new, {}
+        if not new:
+            return
+        ids = np.array(list(new))
+        for table, key, counters, arrays in (
+            ("blocks", "block", BLOCK_COUNTERS, [outcome.blocks for outcome in new.values()]),
+            ("accesses", "access", ACCESS_COUNTERS, [outcome.accesses for outcome in new.values()]),
+        ):
+            counts = np.array(arrays).view(np.int64).reshape(len(ids), -1, len(counters))
+            which, row = np.nonzero(counts.any(axis=2))
+            kernel_id = np.full(len(row), self._kernel_id)
+            columns = dict(zip(counters, counts[which, row].T, strict=True))
+            self._writer.add_columns(
+                table, {"profile": ids[which], "kernel_id": kernel_id, key: row, **columns}
+            )
+
+    def _example_id(self, example: Example) -> int:
+        """The stored example that looks like this one, or the last if an access has its fill."""
+        seen = self._examples.setdefault((example.access, example.space), {})
+        look = _look(example.addresses)
+        if look not in seen:
+            if len(seen) == _EXAMPLES_OF_AN_ACCESS:
+                return next(reversed(seen.values()))
+            seen[look] = next(self._ids)
+            self._writer.add_row("examples", (seen[look], self._kernel_id, *example))
+        return seen[look]
+
+
+def _look(addresses: tuple[int | None, ...]) -> Hashable:
+    """Enough to tell one pattern of addresses from another, wherever it lies."""
+    active = [at for at in addresses if at is not None] if None in addresses else addresses
+    first, second, last = active[0], active[len(active) > 1], active[-1]
+    return len(active), second - first, last - first  # type: ignore[operator]

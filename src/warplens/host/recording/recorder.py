@@ -1,0 +1,155 @@
+"""The queue between the threads that serve a program and the one that writes its trace."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from warplens.host.recording.scribe import Scribe
+from warplens.trace import Manifest, Writer
+
+if TYPE_CHECKING:
+    from warplens.engine import Kernel
+    from warplens.engine.results import Dim3, Outcome
+
+_FLUSH_SECONDS = 0.5
+_FLUSH_ENTRIES = 2048
+_MOST_ENTRIES = 2 * _FLUSH_ENTRIES  # callers wait beyond this, which bounds memory
+
+
+class Recorder:
+    """Every method is thread-safe, and but for `close` only queues its arguments."""
+
+    def __init__(self, path: Path | str, command: list[str], arch: str, force: bool) -> None:
+        self.path = Path(path)
+        about = Manifest(command=list(map(os.fspath, command)), arch=arch)
+        self._writer = Writer(self.path, about, force=force)
+        self._scribe = Scribe(self._writer, arch)
+        self._queue: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
+        self._wake = threading.Event()
+        self._drained = threading.Condition()
+        self._closing = self._stopped = False
+        self._exit_status: int | None = None
+        self._thread = threading.Thread(target=self._work, name="warplens-recorder", daemon=True)
+        self._thread.start()
+
+    def launch(
+        self,
+        kernel: Kernel,
+        outcome: Outcome | None,
+        *,
+        launch: int,
+        process: int,
+        stream: int,
+        grid: Dim3,
+        block: Dim3,
+        shared_bytes: int,
+        profiled: bool,
+    ) -> None:
+        """A launch that has ended. `shared_bytes` is its dynamic shared memory."""
+        place = process, stream, grid, block
+        self._put(self._scribe.launch, kernel, outcome, launch, place, shared_bytes, profiled)
+
+    def unrunnable(
+        self,
+        name: str,
+        message: str,
+        *,
+        launch: int,
+        process: int,
+        stream: int,
+        grid: Dim3,
+        block: Dim3,
+    ) -> None:
+        """A launch of a kernel that could not be loaded."""
+        self._put(self._scribe.unrunnable, name, message, launch, (process, stream, grid, block))
+
+    def finding(
+        self,
+        kind: str,
+        message: str,
+        *,
+        launch: int | None = None,
+        kernel: str | None = None,
+        file: str | None = None,
+        line: int | None = None,
+    ) -> None:
+        self._put(self._scribe.finding, launch, kind, kernel, file, line, message)
+
+    def source(self, file: str, text: str) -> None:
+        """The text of a source that is in no file. Give it before a kernel refers to it."""
+        self._put(self._scribe.source, file, text)
+
+    def activity(
+        self,
+        id: int,
+        process: int,
+        track: str,
+        kind: str,
+        name: str,
+        launch: int | None,
+        begin_ns: int,
+        end_ns: int,
+        thread: int | None,
+        call_site: str | None,
+        dependencies: Iterable[tuple[int, str]],
+    ) -> None:
+        """A node of the task graph. Each dependency is an earlier node's id and a kind of edge."""
+        row = id, process, track, kind, name, launch, begin_ns, end_ns
+        self._put(self._scribe.activity, row, thread, call_site, tuple(dependencies))
+
+    def close(self, exit_status: int | None) -> None:
+        """Write what is left, and mark the trace as complete."""
+        if not self._closing:
+            self._exit_status, self._closing = exit_status, True
+        self._wake.set()
+        self._thread.join()
+
+    def _put(self, entry: Callable[..., None], *arguments: Any) -> None:
+        if self._stopped:
+            return
+        self._queue.append((entry, arguments))
+        if len(self._queue) >= _FLUSH_ENTRIES and not self._wake.is_set():
+            self._wake.set()
+        if len(self._queue) >= _MOST_ENTRIES:
+            with self._drained:
+                self._drained.wait_for(lambda: len(self._queue) < _MOST_ENTRIES or self._stopped)
+
+    def _work(self) -> None:
+        try:
+            self._writer.prepare()
+            while not self._closing:
+                self._wake.wait(_FLUSH_SECONDS)
+                self._wake.clear()
+                self._flush()
+            self._flush()
+            self._scribe.await_resources()
+            self._writer.finish(self._exit_status)
+        except OSError as error:
+            print(
+                f"warplens: warning: cannot write to {self.path}: {error.strerror}. The program "
+                "goes on, and the trace keeps what it already holds. Free some space, or choose "
+                "another place with -o.",
+                file=sys.stderr,
+            )
+        finally:
+            with self._drained:
+                self._stopped = True
+                self._queue.clear()
+                self._drained.notify_all()
+            self._scribe.close()
+            self._writer.close()
+
+    def _flush(self) -> None:
+        for _ in range(len(self._queue)):
+            entry, arguments = self._queue.popleft()
+            entry(*arguments)
+        self._scribe.settle()
+        self._writer.commit()
+        with self._drained:
+            self._drained.notify_all()

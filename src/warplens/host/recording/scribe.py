@@ -1,0 +1,197 @@
+"""Makes a trace's rows from the engine's results."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import weakref
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from warplens import ptx
+from warplens.host.recording.assembler import Assembler
+from warplens.host.recording.listing import Place, describe, locate
+from warplens.host.recording.profiles import Profiles
+from warplens.trace import Writer, demangle
+
+if TYPE_CHECKING:
+    from warplens.engine import Kernel
+    from warplens.engine.results import Dim3, Outcome
+
+    Where = tuple[int, int, Dim3, Dim3]
+    """A launch's process, stream, grid and block."""
+
+_LARGEST_SOURCE = 16 << 20
+_demangle = functools.lru_cache(1024)(demangle)
+
+
+@dataclass(slots=True)
+class _Known:
+    id: int
+    name: str
+    places: list[Place]
+    """By pc."""
+    library: bool
+    profiles: Profiles | None = None
+
+
+class Scribe:
+    """Used by one thread. What it is told reaches the writer by the next `settle`."""
+
+    def __init__(self, writer: Writer, arch: str) -> None:
+        self._writer = writer
+        self._assembler = Assembler(arch)
+        self._kernels: weakref.WeakKeyDictionary[Kernel, _Known] = weakref.WeakKeyDictionary()
+        self._unloadable: dict[str, int] = {}
+        self._unsettled: set[Profiles] = set()
+        self._sources: set[str] = set()
+        self._ids = itertools.count()
+
+    def launch(
+        self,
+        kernel: Kernel,
+        outcome: Outcome | None,
+        launch: int,
+        where: Where,
+        shared_bytes: int,
+        profiled: bool,
+    ) -> None:
+        known = self._kernels.get(kernel) or self._introduce(kernel)
+        if outcome is None:
+            self._add_launch(launch, known.id, None, where, shared_bytes, None, "not_run")
+            return
+        profile, status = None, "ok"
+        for fault in outcome.faults:
+            place = Place() if fault.pc is None else known.places[fault.pc]
+            kind = "not_profiled" if fault.kind == "unsupported" else fault.kind
+            self.finding(launch, kind, known.name, *place, fault.message, fault.count)
+            profiled &= fault.kind != "unsupported"
+            if fault.fatal:
+                status = "cancelled" if fault.kind == "cancelled" else "failed"
+        if profiled:
+            profiles = known.profiles or self._start_profiling(kernel, known)
+            profile = profiles.id_of(outcome)
+            self._unsettled.add(profiles)
+            for allocation, *counts in outcome.traffic:
+                about = allocation.name or None, allocation.origin or None, allocation.kind.value
+                row = launch, allocation.number, *about, allocation.size, *counts
+                self._writer.add_row("traffic", row)
+        self._add_launch(
+            launch, known.id, profile, where, shared_bytes, outcome.duration_ns, status
+        )
+
+    def unrunnable(self, name: str, message: str, launch: int, where: Where) -> None:
+        if name not in self._unloadable:
+            self._unloadable[name] = kernel_id = next(self._ids)
+            self._writer.add("kernels", kernel_id=kernel_id, kernel=_demangle(name), mangled=name)
+        self._add_launch(launch, self._unloadable[name], None, where, None, None, "not_run")
+        self.finding(launch, "not_profiled", name, None, None, message)
+
+    def finding(
+        self,
+        launch: int | None,
+        kind: str,
+        kernel: str | None,
+        file: str | None,
+        line: int | None,
+        message: str,
+        occurrences: int = 1,
+    ) -> None:
+        self._keep_source(file)
+        row = launch, kind, kernel and _demangle(kernel), file, line, message, occurrences
+        self._writer.add_row("findings", row)
+
+    def source(self, file: str, text: str) -> None:
+        if file not in self._sources:
+            self._sources.add(file)
+            self._writer.add("sources", file=file, text=text)
+
+    def activity(
+        self,
+        row: tuple[Any, ...],
+        thread: int | None,
+        call_site: str | None,
+        dependencies: tuple[tuple[int, str], ...],
+    ) -> None:
+        id, process, track, kind, name, *rest = row
+        row = id, process, track, kind, _demangle(name), *rest, "emulated", thread, call_site
+        self._writer.add_row("activities", row)
+        for source, edge in dependencies:
+            self._writer.add_row("dependencies", (source, id, edge))
+
+    def settle(self) -> None:
+        while self._unsettled:
+            self._unsettled.pop().settle()
+        for kernel_id, resources in self._assembler.results():
+            self._writer.add(
+                "resources",
+                kernel_id=kernel_id,
+                registers=resources.registers,
+                stack_bytes=resources.stack_bytes,
+                spill_store_bytes=resources.spill_store_bytes,
+                spill_load_bytes=resources.spill_load_bytes,
+            )
+
+    def await_resources(self) -> None:
+        self._assembler.wait()
+        self.settle()
+
+    def close(self) -> None:
+        self._assembler.stop()
+
+    def _add_launch(
+        self,
+        launch: int,
+        kernel_id: int,
+        profile: int | None,
+        where: Where,
+        shared_bytes: int | None,
+        duration_ns: int | None,
+        status: str,
+    ) -> None:
+        process, stream, grid, block = where
+        row = launch, kernel_id, profile, process, "cpu", stream, *grid, *block, shared_bytes
+        self._writer.add_row("launches", (*row, duration_ns, None, status))
+
+    def _introduce(self, kernel: Kernel) -> _Known:
+        places = locate(kernel)
+        files = {place.file for place in places if place.file}
+        library = bool(files) and all(map(ptx.is_library, files))
+        known = _Known(next(self._ids), _demangle(kernel.name), places, library)
+        first = next((place for place in places if place.line), Place())
+        self._writer.add(
+            "kernels",
+            kernel_id=known.id,
+            kernel=known.name,
+            mangled=kernel.name,
+            level="ptx",
+            file=first.file,
+            line=first.line,
+            library=library,
+            debug="debug" in kernel.module.options,
+            static_shared_bytes=kernel.shared_bytes,
+        )
+        self._kernels[kernel] = known
+        return known
+
+    def _start_profiling(self, kernel: Kernel, known: _Known) -> Profiles:
+        text = ptx.extract(kernel.module, kernel.name)
+        self._assembler.submit(known.id, text, kernel.name, urgent=not known.library)
+        self._writer.add("assembly", kernel_id=known.id, text=text)
+        for row in describe(kernel, known.places):
+            self._writer.add_row("code", (known.id, *row))
+        for place in known.places:
+            self._keep_source(place.file)
+        known.profiles = Profiles(self._writer, known.id, self._ids)
+        return known.profiles
+
+    def _keep_source(self, file: str | None) -> None:
+        if file is None or file in self._sources:
+            return
+        path = Path(file)
+        with contextlib.suppress(OSError, ValueError):  # often the program was built elsewhere
+            if path.is_file() and path.stat().st_size <= _LARGEST_SOURCE:
+                self.source(file, path.read_text(encoding="utf-8-sig", errors="replace"))
+        self._sources.add(file)

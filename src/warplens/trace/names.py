@@ -1,0 +1,55 @@
+"""Kernel names, as the compiler writes them and as people read them."""
+
+import ctypes
+import functools
+import re
+from collections.abc import Callable
+
+_LONGEST_MANGLED = 1 << 14
+
+
+def demangle(name: str) -> str:
+    """A C++ symbol's full declaration. Any other name comes back as it is."""
+    if not name.startswith("_Z") or not name.isascii() or len(name) > _LONGEST_MANGLED:
+        return name
+    cxa_demangle, free = _library()
+    address = cxa_demangle(name.encode(), None, None, None)
+    if not address:
+        return name
+    text = ctypes.string_at(address).decode(errors="replace")
+    free(address)
+    return text
+
+
+def shorten(name: str, width: int = 40) -> str:
+    """A demangled name without return type and parameters, and with more elided to fit `width`."""
+    name = name.replace("(anonymous namespace)::", "")
+    outline = _outline(name)
+    end = outline.rfind("(") if outline.endswith(")") else len(name)
+    start = outline.rfind(" ", 0, end) + 1 if outline.startswith("void ") else 0
+    name, outline = name[start:end] or name, outline[start:end]
+    if len(name) > width:
+        name = re.sub("\0+", "...", outline)
+    if len(name) > width and "::" in name:
+        first, *_, last = name.split("::")
+        name = f"{first}::{last}" if len(first + last) + 2 <= width else last
+    return name
+
+
+def _outline(name: str) -> str:
+    """`name` with NULs in place of all that is in brackets."""
+    outline, depth = [], 0
+    for character in name:
+        depth -= character in ">)}" and depth > 0
+        outline.append("\0" if depth else character)
+        depth += character in "<({"
+    return "".join(outline)
+
+
+@functools.cache
+def _library() -> tuple[Callable[..., int | None], Callable[[int], None]]:
+    cxa_demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
+    cxa_demangle.restype = ctypes.c_void_p
+    free = ctypes.CDLL(None).free
+    free.argtypes, free.restype = [ctypes.c_void_p], None
+    return cxa_demangle, free

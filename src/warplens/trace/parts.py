@@ -1,0 +1,79 @@
+"""The Parquet files that hold a table's rows."""
+
+import zlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from warplens.trace import schema
+from warplens.trace.manifest import Part
+
+_TYPES = {
+    schema.INTEGER: pa.int64(),
+    schema.REAL: pa.float64(),
+    schema.TEXT: pa.string(),
+    schema.FLAG: pa.bool_(),
+    schema.INTEGERS: pa.list_(pa.int64()),
+}
+_MERGED_BATCH_ROWS = 8192
+# Arrow's own pool holds on to what it has freed, which looks like a leak over a long run.
+_POOL = pa.system_memory_pool()
+
+
+def write(path: Path, table: str, chunks: Iterable[Mapping[str, Any]]) -> Part:
+    layout = _layout(table)
+    batches = [
+        pa.record_batch([_array(chunk[field.name], field.type) for field in layout], schema=layout)
+        for chunk in chunks
+    ]
+    return _write(path, layout, [pa.Table.from_batches(batches)])
+
+
+def merge(path: Path, table: str, pieces: Iterable[Path]) -> Part:
+    batches = (
+        batch
+        for piece in pieces
+        for batch in pq.ParquetFile(pa.BufferReader(piece.read_bytes())).iter_batches(
+            _MERGED_BATCH_ROWS, use_threads=False
+        )
+    )
+    return _write(path, _layout(table), _regrouped(batches))
+
+
+def _regrouped(batches: Iterable[pa.RecordBatch]) -> Iterable[pa.Table]:
+    """Join small batches, each of which would otherwise stay a row group of its own."""
+    held: list[pa.RecordBatch] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(map(len, held)) >= _MERGED_BATCH_ROWS:
+            yield pa.Table.from_batches(held)
+            held = []
+    if held:
+        yield pa.Table.from_batches(held)
+
+
+def _write(path: Path, layout: pa.Schema, groups: Iterable[pa.Table]) -> Part:
+    sink = pa.BufferOutputStream(_POOL)
+    rows = 0
+    options = {"compression": "zstd", "store_schema": False, "memory_pool": _POOL}
+    with pq.ParquetWriter(sink, layout, **options) as writer:
+        for group in groups:
+            writer.write_table(group)
+            rows += len(group)
+    content = sink.getvalue()
+    path.write_bytes(content)
+    return Part(path.name, rows, len(content), zlib.crc32(content))
+
+
+def _layout(table: str) -> pa.Schema:
+    return pa.schema({name: _TYPES[kind] for name, kind in schema.TABLES[table].items()})
+
+
+def _array(values: Any, kind: pa.DataType) -> pa.Array:
+    try:
+        return pa.array(values, kind, memory_pool=_POOL)
+    except UnicodeEncodeError:  # a file name that is not UTF-8
+        return pa.array([text and text.encode(errors="replace") for text in values], kind)

@@ -1,0 +1,149 @@
+"""Opens a trace as a DuckDB database, which reads the parts out of core."""
+
+import contextlib
+import os
+import re
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from warplens.errors import WarplensError
+from warplens.trace import manifest
+from warplens.trace.manifest import Part
+from warplens.trace.schema import TABLES
+from warplens.trace.views import VIEWS
+
+Parameters = Sequence[Any] | Mapping[str, Any] | None
+Row = dict[str, Any]
+Definition = str | Callable[["Reader"], str]
+"""A view's SQL, or a function that works it out when the view is first needed."""
+
+_LARGEST_CHECKED_PART = 8 << 20  # beyond this only the size is checked, so that opening stays quick
+_REFERENCE = re.compile(r"\b(?:stored|internal|main)\.\w+")
+
+
+class QueryError(WarplensError):
+    pass
+
+
+class Reader:
+    """Views are made only when they are needed, as binding them all takes a while."""
+
+    def __init__(self, path: Path, views: Mapping[str, Definition] | None = None) -> None:
+        self.path = path
+        self.manifest = manifest.load(path)
+        self._pending: dict[str, Definition] = {
+            name if "." in name else f"main.{name}": definition
+            for name, definition in {**VIEWS, **(views or {})}.items()
+        }
+        self._stored = {f"stored.{table}": table for table in TABLES}
+        with contextlib.ExitStack() as cleanup:
+            descriptor = os.open(path, os.O_PATH | os.O_DIRECTORY)
+            cleanup.callback(os.close, descriptor)
+            # DuckDB reads meaning into `*`, `[`, `\` and `a=b` in a path, so it gets a plain one.
+            self._parts = Path(f"/proc/self/fd/{descriptor}", manifest.PARTS)
+            for table in TABLES:
+                for part in self.manifest.tables.get(table, []):
+                    self._check(part)
+            self._database = cleanup.enter_context(_connect(cleanup))
+            self._cleanup = cleanup.pop_all()
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def rows(self, sql: str, parameters: Parameters = None) -> list[Row]:
+        """Run a query of ours, which names each view with its schema."""
+        with self._reporting():
+            self._define(sql)
+            result = self._database.execute(sql, parameters)
+            names = [column[0] for column in result.description or ()]
+            return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+    def count(self, table: str) -> int:
+        """How many rows a stored table has."""
+        return sum(part.rows for part in self.manifest.tables.get(table, []))
+
+    @contextlib.contextmanager
+    def database(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        """The database with every view, for a user's query."""
+        with self._reporting():
+            self._define(" ".join([*self._stored, *self._pending]))
+            yield self._database
+
+    def _define(self, sql: str) -> None:
+        for name in _REFERENCE.findall(sql):
+            if name in self._stored:
+                view = self._scan(self._stored.pop(name))
+            elif name in self._pending:
+                definition = self._pending.pop(name)
+                view = definition if isinstance(definition, str) else definition(self)
+                self._define(view)
+            else:
+                continue
+            self._database.execute(f"CREATE VIEW {name} AS {view}")
+
+    def _scan(self, table: str) -> str:
+        """A table with the columns that we know, whichever of them its parts have."""
+        columns = TABLES[table]
+        paths = [str(self._parts / part.name) for part in self.manifest.tables.get(table, [])]
+        if not paths:
+            return constant_rows(columns, [])
+        scan = f"FROM read_parquet({paths}, union_by_name = true)"
+        present = self._database.sql(scan).columns
+        selected = (f"{n if n in present else 'NULL'}::{t} AS {n}" for n, t in columns.items())
+        return f"SELECT {', '.join(selected)} {scan}"
+
+    def _check(self, part: Part) -> None:
+        path = self._parts / part.name
+        try:
+            whole = path.stat().st_size == part.size and (
+                part.size > _LARGEST_CHECKED_PART or zlib.crc32(path.read_bytes()) == part.crc32
+            )
+            problem = None if whole else "was cut short or changed"
+        except OSError as error:
+            problem = f"cannot be read ({error.strerror})"
+        if problem:
+            raise manifest.damaged(self.path, f"{manifest.PARTS}/{part.name} {problem}")
+
+    @contextlib.contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.Error as error:
+            message = str(error).strip()
+            if str(self._parts) not in message:
+                raise QueryError(message) from None
+            if not self.manifest.complete and manifest.load(self.path) != self.manifest:
+                raise QueryError(f"{self.path} is still being recorded. Open it again.") from None
+            cause = message.splitlines()[0].replace(str(self._parts), manifest.PARTS)
+            raise manifest.damaged(self.path, cause) from None
+
+
+def constant_rows(columns: Mapping[str, str], rows: Sequence[Row]) -> str:
+    """The SQL of a relation that holds these columns of `rows`."""
+    typed = ", ".join(f"{name}::{kind} AS {name}" for name, kind in columns.items())
+    listed = [", ".join(_literal(row.get(name)) for name in columns) for row in rows or [{}]]
+    values = ", ".join(f"({row})" for row in listed)
+    return f"SELECT {typed} FROM (VALUES {values}) t({', '.join(columns)}) WHERE {bool(rows)}"
+
+
+def _literal(value: object) -> str:
+    return "NULL" if value is None else "'{}'".format(str(value).replace("'", "''"))
+
+
+def _connect(cleanup: contextlib.ExitStack) -> duckdb.DuckDBPyConnection:
+    try:
+        spill = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="warplens-"))
+    except OSError:
+        spill = ""  # a full disk must not keep a trace from opening
+    database = duckdb.connect(
+        config={"autoinstall_known_extensions": False, "temp_directory": spill}
+    )
+    database.execute(
+        "SET enable_progress_bar = false; CREATE SCHEMA stored; CREATE SCHEMA internal"
+    )
+    return database

@@ -1,0 +1,137 @@
+"""The tables that a trace stores.
+
+Releases add tables and columns, and never change or remove one. What a trace lacks reads as
+empty or null.
+"""
+
+FORMAT = 1
+"""Raised only by a change that would make an older release misread a trace."""
+
+INTEGER, REAL, TEXT, FLAG, INTEGERS = "BIGINT", "DOUBLE", "VARCHAR", "BOOLEAN", "BIGINT[]"
+
+BLOCK_COUNTERS = ("executions", "lanes", "divergences", "idle_lanes")
+ACCESS_COUNTERS = (
+    "global_requests",
+    "global_bytes",
+    "global_sectors",
+    "ideal_sectors",
+    "merged_sectors",
+    "merged_ideal_sectors",
+    "shared_requests",
+    "shared_bytes",
+    "shared_wavefronts",
+    "ideal_wavefronts",
+    "merged_wavefronts",
+    "merged_ideal_wavefronts",
+    "local_requests",
+    "local_bytes",
+)
+SHAPE = ("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z")
+
+TABLES: dict[str, dict[str, str]] = {
+    "kernels": {
+        "kernel_id": INTEGER,
+        "kernel": TEXT,
+        "mangled": TEXT,
+        "level": TEXT,
+        "file": TEXT,
+        "line": INTEGER,
+        "library": FLAG,  # none of its code is the user's
+        "debug": FLAG,
+        "static_shared_bytes": INTEGER,
+    },
+    "assembly": {"kernel_id": INTEGER, "text": TEXT},
+    "sources": {"file": TEXT, "text": TEXT},
+    "resources": {
+        "kernel_id": INTEGER,
+        "registers": INTEGER,
+        "stack_bytes": INTEGER,
+        "spill_store_bytes": INTEGER,
+        "spill_load_bytes": INTEGER,
+    },
+    "code": {
+        "kernel_id": INTEGER,
+        "pc": INTEGER,
+        "function": TEXT,
+        "block": INTEGER,
+        "access": INTEGER,
+        "opcode": TEXT,
+        "text": TEXT,
+        "file": TEXT,
+        "line": INTEGER,
+        "inner_file": TEXT,
+        "inner_line": INTEGER,
+        "branch": TEXT,  # jump, guard, fork or loop; null for other instructions
+        "guarded_block": INTEGER,  # the first block that a guard skips
+    },
+    "launches": {
+        "launch": INTEGER,
+        "kernel_id": INTEGER,
+        "profile": INTEGER,  # null if nothing was counted
+        "process": INTEGER,
+        "device": TEXT,
+        "stream": INTEGER,
+        **dict.fromkeys(SHAPE, INTEGER),
+        "dynamic_shared_bytes": INTEGER,
+        "duration_ns": INTEGER,
+        "cycles": INTEGER,
+        "status": TEXT,
+    },
+    # A profile is one set of counts. Launches that count alike, as in a loop, share it.
+    "profiles": {"profile": INTEGER, "kernel_id": INTEGER, "flops": INTEGER},
+    "blocks": {
+        "profile": INTEGER,
+        "kernel_id": INTEGER,
+        "block": INTEGER,
+        **dict.fromkeys(BLOCK_COUNTERS, INTEGER),
+    },
+    "accesses": {
+        "profile": INTEGER,
+        "kernel_id": INTEGER,
+        "access": INTEGER,
+        **dict.fromkeys(ACCESS_COUNTERS, INTEGER),
+    },
+    "examples": {
+        "example": INTEGER,
+        "kernel_id": INTEGER,
+        "access": INTEGER,
+        "space": TEXT,
+        "size": INTEGER,
+        "addresses": INTEGERS,
+    },
+    "profile_examples": {"profile": INTEGER, "example": INTEGER},
+    "traffic": {
+        "launch": INTEGER,
+        "allocation": INTEGER,
+        "name": TEXT,
+        "origin": TEXT,
+        "kind": TEXT,
+        "size": INTEGER,
+        "bytes_read": INTEGER,
+        "bytes_written": INTEGER,
+        "sectors": INTEGER,
+    },
+    "findings": {
+        "launch": INTEGER,
+        "kind": TEXT,
+        "kernel": TEXT,
+        "file": TEXT,
+        "line": INTEGER,
+        "message": TEXT,
+        "occurrences": INTEGER,
+    },
+    "activities": {
+        "id": INTEGER,
+        "process": INTEGER,
+        "track": TEXT,
+        "kind": TEXT,
+        "name": TEXT,
+        "launch": INTEGER,
+        "begin_ns": INTEGER,
+        "end_ns": INTEGER,
+        "origin": TEXT,
+        "thread": INTEGER,
+        "call_site": TEXT,
+    },
+    "dependencies": {"source": INTEGER, "target": INTEGER, "kind": TEXT},
+}

@@ -1,0 +1,80 @@
+"""The SQL views over a trace's stored tables. Those in the schema `internal` may change."""
+
+from warplens.trace.schema import ACCESS_COUNTERS, SHAPE
+
+# How a basic block's counts are shared among the `size` instructions of some part of it,
+# of which `branches` (0 or 1) close the block.
+_FROM_BLOCKS = {
+    "warp_instructions": "executions * size",
+    "thread_instructions": "lanes * size",
+    "branches": "executions * branches",
+    "divergent_branches": "divergences * branches",
+    "idle_lanes": "idle_lanes * branches",
+}
+COUNTERS = (*_FROM_BLOCKS, *ACCESS_COUNTERS)
+
+
+def sums(counters: tuple[str, ...] = COUNTERS, times: str = "1") -> str:
+    return ", ".join(f"sum({name} * {times})::BIGINT AS {name}" for name in counters)
+
+
+def _counted_by(*keys: str) -> str:
+    """Each profile's counters, for all code with like `keys`, whether it ran or not."""
+    key = ", ".join(["kernel_id", *keys])
+    return f"""
+        SELECT profile, {key},
+            {", ".join(f"coalesce(sum({name}), 0)::BIGINT AS {name}" for name in COUNTERS)}
+        FROM (
+            SELECT profile, {key}, {", ".join(f"{v} AS {k}" for k, v in _FROM_BLOCKS.items())}
+            FROM stored.profiles
+            JOIN (
+                SELECT {key}, block, count(*) AS size, count(branch) AS branches
+                FROM stored.code GROUP BY ALL
+            ) USING (kernel_id)
+            LEFT JOIN stored.blocks USING (profile, kernel_id, block)
+            UNION ALL BY NAME
+            SELECT profile, {key}, {", ".join(ACCESS_COUNTERS)}
+            FROM stored.accesses JOIN stored.code USING (kernel_id, access)
+        )
+        GROUP BY ALL"""
+
+
+VIEWS = {
+    "internal.profile_totals": _counted_by(),
+    "internal.profile_lines": _counted_by("file", "line"),
+    "launches": f"""
+        SELECT launch, kernel, process, device, stream, {", ".join(SHAPE)}, duration_ns, cycles,
+            {", ".join(COUNTERS)}, flops, static_shared_bytes, dynamic_shared_bytes,
+            registers, spill_store_bytes, spill_load_bytes, status, mangled
+        FROM stored.launches
+        JOIN stored.kernels USING (kernel_id)
+        LEFT JOIN stored.resources USING (kernel_id)
+        LEFT JOIN stored.profiles USING (profile, kernel_id)
+        LEFT JOIN internal.profile_totals USING (profile, kernel_id)
+        ORDER BY launch""",
+    "lines": f"""
+        SELECT launch, kernel, counted.file, counted.line, {", ".join(COUNTERS)}
+        FROM stored.launches
+        JOIN stored.kernels USING (kernel_id)
+        JOIN internal.profile_lines counted USING (profile, kernel_id)""",
+    "instructions": f"""
+        SELECT launch, kernel, level, pc, opcode, text, file, line,
+            {", ".join(f"coalesce({v}, 0) AS {k}" for k, v in _FROM_BLOCKS.items())},
+            {", ".join(f"coalesce({name}, 0) AS {name}" for name in ACCESS_COUNTERS)},
+            inner_file, inner_line, function
+        FROM (FROM stored.launches WHERE profile IS NOT NULL)
+        JOIN (SELECT kernel_id, kernel, level FROM stored.kernels) USING (kernel_id)
+        JOIN (
+            SELECT *, 1 AS size, (branch IS NOT NULL)::BIGINT AS branches FROM stored.code
+        ) USING (kernel_id)
+        LEFT JOIN stored.blocks USING (profile, kernel_id, block)
+        LEFT JOIN stored.accesses USING (profile, kernel_id, access)""",
+    "traffic": """
+        SELECT launch, kernel, traffic.* EXCLUDE (launch)
+        FROM stored.traffic
+        JOIN stored.launches USING (launch)
+        JOIN stored.kernels USING (kernel_id)""",
+    "activities": "FROM stored.activities",
+    "dependencies": "FROM stored.dependencies",
+    "sources": "FROM stored.sources",
+}

@@ -1,0 +1,114 @@
+"""The difference between two traces, for a terminal."""
+
+from typing import Any
+
+from warplens.trace.reader import Row
+from warplens.view.findings import Places, print_finding
+from warplens.view.text import BOLD, CYAN, DIM, GREEN, RED, Page, clip, number
+
+_MOST_LINES = 8
+_OF_KERNELS = (
+    "launches",
+    "warp_instructions",
+    "thread_instructions",
+    "divergent_branches",
+    "global_requests",
+    "global_sectors",
+    "shared_requests",
+    "shared_wavefronts",
+    "local_requests",
+    "cost",
+)
+_OF_LINES = (
+    "warp_instructions",
+    "divergent_branches",
+    "global_sectors",
+    "shared_wavefronts",
+    "local_requests",
+)
+
+
+def print_diff(page: Page, difference: dict[str, Any]) -> None:
+    kernels, findings = difference["kernels"], difference["findings"]
+    places = Places([])
+    changed = [kernel for kernel in kernels if _differs(kernel)]
+    for kernel in changed:
+        _print_kernel(page, kernel, places)
+        page.line()
+    if not changed:
+        page.line("No counter changed.")
+    elif same := [kernel["after"]["name"] for kernel in kernels if not _differs(kernel)]:
+        page.paragraph(f"Unchanged: {', '.join(same)}")
+        page.line()
+
+    remaining = [pair["after"] for pair in findings["remaining"]]
+    page.line(
+        (
+            f"Findings: {len(findings['fixed'])} fixed, {len(findings['new'])} new, "
+            f"{len(remaining)} remaining",
+            BOLD,
+        )
+    )
+    for title, style, group in (
+        ("Fixed", GREEN, findings["fixed"]),
+        ("New", RED, findings["new"]),
+        ("Remaining", DIM, remaining),
+    ):
+        if group:
+            page.line()
+            page.line((title, style))
+        for finding in group:
+            brief = finding if title == "New" else finding | {"advice": None}
+            print_finding(page, brief, places, {})
+
+
+def _differs(kernel: Row) -> bool:
+    before, after = kernel["before"], kernel["after"]
+    if not before or not after or kernel["lines"]:
+        return True
+    return any(before[name] != after[name] for name in _OF_KERNELS)
+
+
+def _print_kernel(page: Page, kernel: Row, places: Places) -> None:
+    before, after = kernel["before"] or {}, kernel["after"] or {}
+    title = " -> ".join(dict.fromkeys(side["name"] for side in (before, after) if side))
+    note = "" if before and after else "(only before)" if before else "(only after)"
+    page.line((title, f"{BOLD};{CYAN}"), note)
+    page.table(
+        ["", "before", "after", "change"],
+        [
+            [name, *_comparison(before.get(name), after.get(name))]
+            for name in _OF_KERNELS
+            if before.get(name) or after.get(name)
+        ],
+        align="<>>>",
+        indent=2,
+    )
+    for line in kernel["lines"][:_MOST_LINES]:
+        page.line()
+        _print_line(page, line["before"], line["after"], places)
+    if len(kernel["lines"]) > _MOST_LINES:
+        page.line(
+            (f"and {len(kernel['lines']) - _MOST_LINES:,} more lines (--json)", DIM), indent=2
+        )
+
+
+def _print_line(page: Page, before: Row | None, after: Row | None, places: Places) -> None:
+    sides = [side for side in (before, after) if side]
+    title = " -> ".join(dict.fromkeys(places(s) if s["line"] else "(no line)" for s in sides))
+    note = "" if before and after else "(removed)" if before else "(added)"
+    page.line((title, BOLD), note, indent=2)
+    texts = list(dict.fromkeys(side["source"] for side in sides if side["source"]))
+    for mark, text in zip("-+" if len(texts) == 2 else "  ", texts, strict=False):
+        page.line((f"{mark} {clip(text, page.width - 6)}", DIM), indent=4)
+    for name in _OF_LINES:
+        was, now = (side[name] if side else 0 for side in (before, after))
+        if was != now:
+            page.line(name, "{} -> {}  {}".format(*_comparison(was, now)), indent=6)
+
+
+def _comparison(before: int | None, after: int | None) -> tuple[str, str, str]:
+    change = (
+        f"{after / before - 1:+,.1%}" if before and after is not None and after != before else ""
+    )
+    return number(before), number(after), change

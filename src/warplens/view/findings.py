@@ -1,0 +1,50 @@
+"""Findings and places in the source, as every terminal view shows them."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import PurePath
+
+from warplens.trace import shorten
+from warplens.trace.reader import Row
+from warplens.view.text import BOLD, CYAN, DIM, RED, YELLOW, Page, clip, counted
+
+
+class Places:
+    """Names a line by as little of its file's path as tells the trace's files apart."""
+
+    def __init__(self, rows: Iterable[Row]) -> None:
+        files = {row["file"] for row in rows if row["file"]}
+        names = Counter(PurePath(file).name for file in files)
+        self._ambiguous = {file for file in files if names[PurePath(file).name] > 1}
+
+    def __call__(self, row: Row) -> str:
+        file, line = row["file"], row["line"]
+        if not file:
+            return ""
+        name = file if file in self._ambiguous else PurePath(file).name
+        return f"{name}:{line}" if line else name
+
+
+def print_finding(page: Page, finding: Row, places: Places, names: Mapping[str, str]) -> None:
+    kernel = finding["kernel"] or ""
+    is_fault = finding["cost"] is None
+    headline = finding["headline"]
+    if is_fault:
+        headline = f"{finding['kind'].replace('_', ' ')}: {headline}"
+    if finding["launches"] > 1:
+        headline += f" ({counted(finding['launches'], 'launch', 'launches')})"
+    elif is_fault and (finding["occurrences"] or 0) > 1:
+        headline += f" ({counted(finding['occurrences'], 'time')})"
+    page.heading(
+        (places(finding), BOLD),
+        (names.get(kernel) or shorten(kernel), CYAN),
+        (headline, RED if is_fault else YELLOW),
+    )
+    if finding["source"]:
+        page.line((clip(finding["source"], page.width - 4), DIM), indent=4)
+    if finding["library"]:
+        page.paragraph(
+            "This is in a library's own kernel, which your code cannot change.", indent=4
+        )
+    elif finding["advice"]:
+        page.paragraph(finding["advice"], indent=4)

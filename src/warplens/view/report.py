@@ -1,0 +1,167 @@
+"""The full report, for a terminal."""
+
+import math
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from warplens.analysis.report import cost
+from warplens.trace import Manifest
+from warplens.trace.reader import Row
+from warplens.view import terminal
+from warplens.view.findings import Places
+from warplens.view.text import BOLD, CYAN, DIM, Page, clip, counted, number
+
+_LONGEST_NAME = 300
+_LABEL = 15
+
+
+def print_report(page: Page, report: dict[str, Any], about: Manifest) -> None:
+    kernels = report["kernels"]
+    if about.command:
+        status = "" if about.exit_status is None else f"(exit status {about.exit_status})"
+        page.heading((clip(shlex.join(about.command), _LONGEST_NAME), BOLD), status)
+    terminal.print_overview(page, kernels, len(kernels))
+    terminal.print_findings(page, report["findings"], kernels)
+    terminal.print_notes(page, kernels, about)
+    places = Places(row for kernel in kernels for row in [kernel, *kernel["hottest_lines"]])
+    for kernel in kernels:
+        page.line()
+        _print_kernel(page, kernel, places, about.arch)
+    if kernels:
+        page.line()
+        page.paragraph(
+            (
+                "Counts are of PTX, run on the CPU; they are not GPU times or SASS counts. "
+                "Registers and spills come from ptxas, and occupancy is calculated from them. "
+                "A line's cost weighs its instructions, sectors and wavefronts.",
+                DIM,
+            )
+        )
+
+
+def _print_kernel(page: Page, kernel: Row, places: Places, arch: str | None) -> None:
+    page.line(("-" * page.width, DIM))
+    page.line((kernel["name"], f"{BOLD};{CYAN}"), places(kernel))
+    if kernel["kernel"] != kernel["name"]:
+        page.paragraph((clip(kernel["kernel"], _LONGEST_NAME), DIM), indent=2)
+    page.line()
+    facts = [*_launches(kernel)]
+    if kernel["profiled"]:
+        facts += [*_counters(kernel), *_resources(kernel["shapes"], arch)]
+    for label, text in facts:
+        page.labelled(label, text, width=_LABEL, indent=2)
+    if kernel["traffic"]:
+        page.line()
+        _print_traffic(page, kernel["traffic"])
+    if any(line["file"] for line in kernel["hottest_lines"]):
+        page.line()
+        _print_lines(page, kernel, places)
+
+
+def _launches(kernel: Row) -> Iterator[tuple[str, str]]:
+    shapes = kernel["shapes"]
+    for index, shape in enumerate(shapes):
+        text = f"{shape['launches']:,} with grid {_extent(shape['grid'])}"
+        yield "" if index else "launches", f"{text} and block {_extent(shape['block'])}"
+    if others := kernel["launches"] - sum(shape["launches"] for shape in shapes):
+        yield "", f"{others:,} of other shapes"
+    if kernel["failed"]:
+        yield "", f"{kernel['failed']:,} did not finish"
+    if unprofiled := kernel["launches"] - kernel["profiled"]:
+        yield "", f"{unprofiled:,} not profiled"
+
+
+def _counters(kernel: Row) -> Iterator[tuple[str, str]]:
+    yield (
+        "instructions",
+        f"{kernel['warp_instructions']:,} by warps, {kernel['thread_instructions']:,} by threads "
+        f"({terminal.lanes_active(kernel)} of lanes)",
+    )
+    yield "branches", f"{kernel['branches']:,}, of which {kernel['divergent_branches']:,} diverge"
+    if kernel["global_requests"]:
+        yield "global memory", _transfers(kernel, "global", "sectors")
+    if kernel["shared_requests"]:
+        yield "shared memory", _transfers(kernel, "shared", "wavefronts")
+    if kernel["local_requests"]:
+        requests = counted(kernel["local_requests"], "request")
+        yield "local memory", f"{requests}, {kernel['local_bytes']:,} bytes"
+    yield "arithmetic", counted(kernel["flops"], "floating-point operation")
+    ratio = kernel["flops_per_byte"]
+    moved = f"{kernel['global_bytes']:,} global bytes"
+    yield "intensity", moved if ratio is None else f"{ratio:,.2f} FLOP a byte, over {moved}"
+
+
+def _transfers(kernel: Row, space: str, unit: str) -> str:
+    actual, merged = kernel[f"{space}_{unit}"], kernel[f"merged_{unit}"]
+    text = f"{counted(kernel[f'{space}_requests'], 'request')}, {actual:,} {unit} "
+    text += f"(ideally {kernel[f'ideal_{unit}']:,})"
+    return text if merged == actual else f"{text}; {merged:,} once ptxas merges adjacent accesses"
+
+
+def _resources(shapes: list[Row], arch: str | None) -> Iterator[tuple[str, str]]:
+    assembled = next((shape for shape in shapes if shape["registers"] is not None), None)
+    if assembled is None:
+        yield "registers", "unknown, as ptxas is missing or refused the PTX (see `warplens doctor`)"
+    else:
+        stored, loaded = assembled["spill_store_bytes"], assembled["spill_load_bytes"]
+        spills = f"spills store {stored:,} bytes and load {loaded:,}" if stored else "no spills"
+        stack = f", {size:,} bytes of stack" if (size := assembled["stack_bytes"]) else ""
+        yield "registers", f"{assembled['registers']} a thread on {arch}, {spills}{stack}"
+    texts = [_occupancy(shape) for shape in shapes if shape["occupancy"] is not None]
+    for index, text in enumerate(dict.fromkeys(texts)):
+        yield "" if index else "occupancy", text
+
+
+def _occupancy(shape: Row) -> str:
+    text = f"{shape['occupancy']:.0%}"
+    if shape["registers"] is None:
+        text = f"at most {text}"
+    if shape["limited_by"] != "nothing":
+        text += f", limited by {shape['limited_by']}"
+    blocks = counted(shape["blocks_per_multiprocessor"], "block")
+    text += f": {blocks} of {counted(math.prod(shape['block']), 'thread')} on each SM"
+    return text + (
+        f", with {size:,} shared bytes a block" if (size := shape["shared_bytes"]) else ""
+    )
+
+
+def _print_traffic(page: Page, traffic: list[Row]) -> None:
+    page.table(
+        ["allocation", "size", "bytes read", "bytes written", "sectors"],
+        [
+            [
+                row["name"] or row["origin"] or f"{row['kind']} #{row['allocation']}",
+                *(number(row[key]) for key in ("size", "bytes_read", "bytes_written", "sectors")),
+            ]
+            for row in traffic
+        ],
+        align="<>>>>",
+        indent=2,
+    )
+
+
+def _print_lines(page: Page, kernel: Row, places: Places) -> None:
+    lines, total = kernel["hottest_lines"], cost(kernel)
+    page.table(
+        ["hottest lines", "cost", "instructions", "lanes", "sectors", "wavefronts"],
+        [
+            [
+                places(line) if line["line"] else "(no line)",
+                f"{line['cost'] / total:.0%}",
+                number(line["warp_instructions"]),
+                terminal.lanes_active(line),
+                number(line["global_sectors"]),
+                number(line["shared_wavefronts"]),
+            ]
+            for line in lines
+        ],
+        align="<>>>>>",
+        indent=2,
+        below=[line["source"] for line in lines],
+    )
+
+
+def _extent(size: list[int]) -> str:
+    x, y, z = size
+    return "x".join(map(str, size if z != 1 else [x, y] if y != 1 else [x]))

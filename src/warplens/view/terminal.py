@@ -1,0 +1,118 @@
+"""The summary that ends a run."""
+
+import contextlib
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import TextIO
+
+from warplens.analysis import summary
+from warplens.analysis.trace import open_reader
+from warplens.trace import Manifest
+from warplens.trace.reader import Row
+from warplens.view.findings import Places, print_finding
+from warplens.view.text import BOLD, DIM, GREEN, Page, counted, number
+
+_MOST_KERNELS = 8
+_MOST_FAULTS = 10
+_MOST_FINDINGS = 5
+
+
+def print_summary(path: str | os.PathLike[str], stream: TextIO | None = None) -> None:
+    """A few kernels and the costliest findings, on standard error unless `stream` is given."""
+    with contextlib.closing(open_reader(Path(path))) as reader:
+        kernels = summary.kernels(reader) if reader.count("launches") else []
+        findings = summary.findings(reader)
+    page = Page(stream or sys.stderr)
+    page.line()
+    print_overview(page, kernels, _MOST_KERNELS)
+
+    faults = [finding for finding in findings if finding["cost"] is None]
+    waste = [finding for finding in findings[len(faults) :] if not finding["library"]]
+    shown = faults[:_MOST_FAULTS] + waste[:_MOST_FINDINGS]
+    print_findings(page, shown, kernels, hidden=len(findings) - len(shown))
+    print_notes(page, kernels, reader.manifest)
+    if kernels:
+        page.line()
+        page.line("More:", (f"warplens report {shlex.quote(os.fspath(path))}", BOLD))
+
+
+def print_overview(page: Page, kernels: list[Row], most: int) -> None:
+    if not kernels:
+        page.line(("warplens: no kernel was launched", BOLD))
+        return
+    launches = counted(sum(kernel["launches"] for kernel in kernels), "launch", "launches")
+    page.line((f"warplens: {launches} of {counted(len(kernels), 'kernel')}, counted on PTX", BOLD))
+    page.line()
+    page.table(
+        [
+            "kernel",
+            "launches",
+            "warp\ninstructions",
+            "lanes\nactive",
+            "global\nsectors",
+            "shared\nwavefronts",
+        ],
+        [
+            [
+                kernel["name"],
+                number(kernel["launches"]),
+                number(kernel["warp_instructions"]),
+                lanes_active(kernel),
+                number(kernel["global_sectors"]),
+                number(kernel["shared_wavefronts"]),
+            ]
+            for kernel in kernels[:most]
+        ],
+        align="<>>>>>",
+    )
+    if len(kernels) > most:
+        page.line((f"and {len(kernels) - most:,} more", DIM))
+
+
+def print_findings(page: Page, findings: list[Row], kernels: list[Row], hidden: int = 0) -> None:
+    places = Places(findings)
+    names = {kernel["kernel"]: kernel["name"] for kernel in kernels}
+    for finding in findings:
+        page.line()
+        print_finding(page, finding, places, names)
+    if hidden:
+        page.line()
+        rest = counted(hidden, "more finding" if findings else "finding")
+        rest += "" if findings else " in libraries' own kernels"
+        page.paragraph(f"The report has {rest}.")
+    elif not findings and any(kernel["profiled"] for kernel in kernels):
+        page.line()
+        page.line(("No findings.", GREEN))
+
+
+def print_notes(page: Page, kernels: list[Row], about: Manifest) -> None:
+    profiled = [kernel for kernel in kernels if kernel["profiled"]]
+    notes = []
+    if unplaced := [kernel["name"] for kernel in profiled if kernel["file"] is None]:
+        others = f" and {len(unplaced) - 1:,} more" if len(unplaced) > 1 else ""
+        notes.append(
+            f"No line info for {unplaced[0]}{others}. Rebuild with `nvcc -lineinfo` to see "
+            "counts and findings by source line."
+        )
+    if any(kernel["debug"] for kernel in profiled):
+        notes.append(
+            "This is a debug build (-G), whose code is not optimised. Build with -lineinfo "
+            "in its place for counts that reflect a release."
+        )
+    if any(kernel["profiled"] + kernel["failed"] < kernel["launches"] for kernel in kernels):
+        notes.append("Counts leave out the launches that --kernels or --launches did not select.")
+    if not about.complete:
+        notes.append(
+            "The recording is unfinished: the run is still going, was killed, or filled the "
+            "disk. The trace holds the launches that were written until then."
+        )
+    for note in notes:
+        page.line()
+        page.paragraph(note)
+
+
+def lanes_active(counters: Row) -> str:
+    issued = counters["warp_instructions"]
+    return f"{counters['thread_instructions'] / (32 * issued):.0%}" if issued else "-"

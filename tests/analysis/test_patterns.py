@@ -1,0 +1,72 @@
+import math
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from warplens.analysis.patterns import explain_global, explain_shared
+
+BASE = 1 << 40
+
+
+def warp(offset_of):
+    return [None if (offset := offset_of(lane)) is None else BASE + offset for lane in range(32)]
+
+
+def scattered(limit):
+    return [BASE + 4 * word for word in random.Random(1).sample(range(limit), 32)]
+
+
+@pytest.mark.parametrize(
+    ("addresses", "fields", "pattern", "words"),
+    [
+        (warp(lambda t: 8 * t), False, "stride", "8 bytes apart, a stride of 2 elements"),
+        (warp(lambda t: -4096 * t), False, "stride", "4,096 bytes apart"),
+        (warp(lambda t: t % 16 * 2048 + t // 16 * 4), False, "stride", "2,048 bytes apart"),
+        (warp(lambda t: 256 * t if t % 2 else None), False, "stride", "512 bytes apart"),
+        (warp(lambda t: 12 * t + 4), True, "structure", "12-byte structure"),
+        (scattered(100_000), False, "gather", "32 sectors"),
+        (warp(lambda t: t // 4 * 1024 + t % 4 * 4), False, "rows", "8 separate rows of 16 bytes"),
+        (warp(lambda t: t // 8 * 1024 + t % 8 * 4 + 4), False, "misaligned", "middle of a 32-byte"),
+    ],
+)
+def test_global_patterns(addresses, fields, pattern, words):
+    found = explain_global(addresses, 4, fields=fields)
+    assert found.pattern == pattern
+    assert words in found.advice
+
+
+@pytest.mark.parametrize(
+    "addresses", [warp(lambda t: 4 * t + 4), warp(lambda t: t // 8 * 4096), warp(lambda t: 0)]
+)
+def test_neighbours_and_broadcasts_are_harmless(addresses):
+    assert explain_global(addresses, 4).least_ratio == math.inf
+
+
+@pytest.mark.parametrize(
+    ("addresses", "atomic", "pattern", "words"),
+    [
+        (warp(lambda t: 128 * t), False, "stride", "so all use one bank. Pad each row by one"),
+        (warp(lambda t: 8 * t), False, "stride", "16 of the 32 banks"),
+        (warp(lambda t: 128 * t), True, "stride", "all use one bank"),
+        (warp(lambda t: 0), True, "contention", "32 lanes update the same word"),
+        (warp(lambda t: t // 16 * 72 + t % 16 * 4), False, "rows", "2 rows that are 72 bytes"),
+        (scattered(1000), False, "gather", "scattered"),
+    ],
+)
+def test_shared_patterns(addresses, atomic, pattern, words):
+    found = explain_shared(addresses, 4, atomic=atomic)
+    assert found.pattern == pattern
+    assert words in found.advice
+
+
+@given(
+    st.lists(st.none() | st.integers(0, 300), min_size=32, max_size=32),
+    st.sampled_from([1, 2, 4, 8, 16]),
+)
+def test_any_warp_is_explained(elements, size):
+    addresses = [None if element is None else element * size for element in elements]
+    found = explain_global(addresses, size)
+    assert bool(found.advice) == (found.least_ratio != math.inf)
+    assert explain_shared(addresses, size, atomic=True).advice

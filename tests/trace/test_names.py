@@ -1,0 +1,44 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from warplens.trace import demangle, shorten
+
+
+@pytest.mark.parametrize(
+    ("symbol", "declaration"),
+    [
+        ("_Z6vecaddPKfS0_Pfi", "vecadd(float const*, float const*, float*, int)"),
+        ("_Z4fillIfLi4EEvPT_", "void fill<float, 4>(float*)"),
+        ("_ZN2ns4stepEv", "ns::step()"),
+        ("vecadd", "vecadd"),
+        ("f", "f"),  # as a type, this would be `float`
+        ("_Znonsense", "_Znonsense"),
+    ],
+)
+def test_demangle(symbol, declaration):
+    assert demangle(symbol) == declaration
+
+
+@pytest.mark.parametrize(
+    ("declaration", "short"),
+    [
+        ("vecadd", "vecadd"),
+        ("vecadd(float const*, void (*)(int))", "vecadd"),
+        ("void fill<float, 4>(float*)", "fill<float, 4>"),
+        ("(anonymous namespace)::step(int)", "step"),
+        (
+            "void apply<main::{lambda(int)#1}>(main::{lambda(int)#1})",
+            "apply<main::{lambda(int)#1}>",
+        ),
+        (f"void ns::scan<{'pair<int, int>, ' * 9}int>(int*)", "ns::scan<...>"),
+        (f"void cub::CUB_300001_SM_800::detail::radix::Sweep<{'x' * 50}>(int)", "cub::Sweep<...>"),
+    ],
+)
+def test_shorten(declaration, short):
+    assert shorten(declaration) == short
+
+
+@given(st.text("_Z3abc<>(){}: void", min_size=1))
+def test_any_name_survives(name):
+    assert shorten(demangle(name))
