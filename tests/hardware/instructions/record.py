@@ -30,6 +30,11 @@ class Gpu:
         if status := getattr(self.driver, name)(*arguments):
             raise OSError(f"{name} failed with CUDA error {status}")
 
+    def major_version(self):
+        major, compute_capability_major = ctypes.c_int(), 75
+        self.call("cuDeviceGetAttribute", byref(major), compute_capability_major, 0)
+        return major.value
+
     def run(self, forms, cases):
         """From each form to its arrays of results."""
         handle, function, results = c_void_p(), c_void_p(), {}

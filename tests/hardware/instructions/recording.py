@@ -11,7 +11,7 @@ from .forms import Form
 from .inputs import zeros
 
 PATH = Path(__file__).with_name("sm_90.xz")
-CASES = 512
+CASES = 1024
 
 
 def save(path, machine, cases, results):

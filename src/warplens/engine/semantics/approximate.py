@@ -1,6 +1,6 @@
 """The special functions. Each is at least as accurate as PTX promises for `.approx`.
 
-Division, reciprocal and square root, whose exact results serve as approximations, are in `floating`.
+Those whose exact results serve as approximations (`rcp`, `sqrt`, `div.full`) are in `floating`.
 """
 
 from collections.abc import Sequence

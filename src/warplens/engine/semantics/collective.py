@@ -30,7 +30,7 @@ def ballot(predicate: Value) -> Value:
 
 
 def for_each_distinct(key: Value, type: str, answer: Callable[[Value], Value]) -> Value:
-    """Call `answer` in a loop over the keys of the active lanes; each lane gets that for its own."""
+    """Loop over the keys of the active lanes; each lane gets the answer for its own."""
     ir, builder = key.ir, key.ir.builder
     before, loop, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
     builder.branch(loop)
@@ -53,8 +53,8 @@ def for_each_distinct(key: Value, type: str, answer: Callable[[Value], Value]) -
 def gather(values: Value, lanes: Value) -> Value:
     ir, builder = values.ir, values.ir.builder
     result = values.vector
-    table = builder.bitcast(ir.spill(values), I32.as_pointer())
-    indices = builder.bitcast(ir.spill(lanes), I32.as_pointer())
+    table = builder.bitcast(ir.spill(values.vector), I32.as_pointer())
+    indices = builder.bitcast(ir.spill(lanes.vector), I32.as_pointer())
     for lane in map(I32, range(ir.width)):
         source = builder.load(builder.gep(indices, [lane]))
         result = builder.insert_element(result, builder.load(builder.gep(table, [source])), lane)
@@ -88,16 +88,12 @@ def shuffle(ir: Lanes, *sources: Value, mode: str) -> Value:
     return shuffle_and_test(ir, *sources, mode=mode)[0]
 
 
-@instruction("vote.sync.ballot.b32", "b32 = pred b32", members=1, exchanged=0)
-def vote_ballot(ir: Lanes, a: Value, members: Value) -> Value:
-    return ballot(a) & present(members)
-
-
+@instruction("vote.sync.mode.b32", "b32 = pred b32", mode="ballot", members=1, exchanged=0)
 @instruction("vote.sync.mode.pred", "pred = pred b32", mode="all any uni", members=1, exchanged=0)
 def vote(ir: Lanes, a: Value, members: Value, *, mode: str) -> Value:
-    ayes = vote_ballot(ir, a, members)
+    ayes = ballot(a) & present(members)
     everyone, no_one = ir.equal(ayes, present(members)), ir.equal(ayes, 0)
-    return {"all": everyone, "any": ~no_one, "uni": everyone | no_one}[mode]
+    return {"ballot": ayes, "all": everyone, "any": ~no_one, "uni": everyone | no_one}[mode]
 
 
 @instruction("match.any.sync", "b32 = type b32", types="b32 b64", members=1, exchanged=0)
@@ -143,3 +139,22 @@ def elect(ir: Lanes, members: Value) -> tuple[Value, Value]:
 @instruction("activemask.b32", lanewise=False)
 def active_mask(ir: Lanes) -> Value:
     return ir.broadcast(ir.active, "b32")
+
+
+# Before sm_70 there was no member mask: whichever lanes were running took part.
+@instruction("shfl.mode.b32", "b32|pred = b32 b32 b32", mode=MODES, lanewise=False)
+def old_shuffle_and_test(
+    ir: Lanes, a: Value, b: Value, c: Value, *, mode: str
+) -> tuple[Value, Value]:
+    return shuffle_and_test(ir, a, b, c, active_mask(ir), mode=mode)
+
+
+@instruction("shfl.mode.b32", "b32 = b32 b32 b32", mode=MODES, lanewise=False)
+def old_shuffle(ir: Lanes, *sources: Value, mode: str) -> Value:
+    return shuffle(ir, *sources, active_mask(ir), mode=mode)
+
+
+@instruction("vote.mode.b32", "b32 = pred", mode="ballot", lanewise=False)
+@instruction("vote.mode.pred", mode="all any uni", lanewise=False)
+def old_vote(ir: Lanes, a: Value, *, mode: str) -> Value:
+    return vote(ir, a, active_mask(ir), mode=mode)

@@ -48,7 +48,8 @@ def round_to(value: Value, type: str, mode: str, satfinite: bool = False) -> Val
 
 
 @instruction("cvt.irnd{.ftz}{.sat}.dtype", UNARY, dtype=ANY_INTEGER, types="f32")
-@instruction("cvt.irnd{.sat}.dtype", UNARY, dtype=ANY_INTEGER, types="f16 bf16 f64")
+@instruction("cvt.irnd{.sat}.dtype", UNARY, dtype=ANY_INTEGER, types="f16 f64")
+@instruction("cvt.irnd.dtype", UNARY, dtype=ANY_INTEGER, types="bf16")
 def float_to_integer(ir: Lanes, a: Value, *, dtype: str, irnd: str, ftz: bool = False) -> Value:
     """Always saturates."""
     target = TYPES[dtype]
@@ -64,13 +65,16 @@ def float_to_integer(ir: Lanes, a: Value, *, dtype: str, irnd: str, ftz: bool = 
 @instruction("cvt{.irnd}{.sat}.dtype", UNARY, dtype="f64", types="f64")
 @instruction("cvt{.irnd}{.sat}.dtype", UNARY, dtype="f16", types="f16")
 @instruction("cvt{.irnd}.dtype", UNARY, dtype="bf16", types="bf16")
-@instruction("cvt{.ftz}{.sat}.dtype", UNARY, dtype="f32", types="f16 bf16")
+@instruction("cvt{.ftz}{.sat}.dtype", UNARY, dtype="f32", types="f16")
+@instruction("cvt{.rnd}{.ftz}.dtype", UNARY, dtype="f32", types="bf16")
 @instruction("cvt{.ftz}{.sat}.dtype", UNARY, dtype="f64", types="f32")
-@instruction("cvt{.sat}.dtype", UNARY, dtype="f64", types="f16 bf16")
+@instruction("cvt{.sat}.dtype", UNARY, dtype="f64", types="f16")
 @instruction("cvt.rnd{.ftz}{.sat}.dtype", UNARY, dtype="f32", types="f64")
-@instruction("cvt.rnd{.ftz}{.sat}.dtype", UNARY, dtype="f16 bf16", types="f32")
-@instruction("cvt.rnd{.sat}.dtype", UNARY, dtype="f16 bf16", types="f64")
-@instruction("cvt{.rnd}.dtype", UNARY, dtype="f16", types="bf16")
+@instruction("cvt.rnd{.ftz}{.sat}.dtype", UNARY, dtype="f16", types="f32")
+@instruction("cvt.rnd{.sat}.dtype", UNARY, dtype="f16", types="f64")
+@instruction("cvt.rnd{.ftz}.dtype", UNARY, dtype="bf16", types="f32")
+@instruction("cvt.rnd.dtype", UNARY, dtype="bf16", types="f64")
+@instruction("cvt{.rnd}.dtype", UNARY, dtype="f16 f64", types="bf16")
 @instruction("cvt{.rnd}.dtype", UNARY, dtype="bf16", types="f16")
 def float_to_float(
     ir: Lanes,

@@ -8,14 +8,12 @@ from .formats import (
     canonical,
     flush,
     flush_rounded,
-    is_nan,
     magnitude,
     narrow,
     quiet,
     rectify,
     sign,
     widen,
-    with_nan,
 )
 from .lanes import Lanes, Value
 from .table import instruction
@@ -39,19 +37,18 @@ def arithmetic(operation: Operation, linear_in: tuple[int, ...] = ()) -> Operati
         relu: bool = False,
     ) -> Value:
         def compute(*operands: Value) -> Value:
-            result = ir.rounding(rnd, partial(operation, ir), *operands)
-            if sat:
-                result = ir.clamp(result, 0, 1)
-            if relu:
-                result = rectify(result)
+            return ir.rounding(rnd, partial(operation, ir), *operands)
+
+        def fit(result: Value) -> Value:
             return result if type_.is_native_float else narrow(result, type_.name)
 
         type_ = sources[0].type
         operands = [widen(flush(source) if ftz else source) for source in sources]
         result = compute(*operands)
+        result = fit(ir.clamp(result, 0, 1) if sat else rectify(result) if relu else result)
         if ftz and linear_in:
             doubled = (x + x if n in linear_in else x for n, x in enumerate(operands))
-            result = flush_rounded(result, compute(*doubled))
+            result = flush_rounded(result, fit(compute(*doubled)))
         elif ftz:
             result = flush(result)
         return canonical(result) if type_.name == "f32" and not sat else result
@@ -165,12 +162,9 @@ def copy_sign(ir: Lanes, a: Value, b: Value) -> Value:
     return a.like(sign(a) | magnitude(b))
 
 
-def rank(value: Value) -> Value:
-    """An integer that orders as the float does, with -0 below +0."""
-    return value.signed ^ (value.signed >> value.type.bits - 1).unsigned >> 1
+def extremum(name: str) -> Operation:
+    """A number wins over a NaN unless `.NaN` is given, and -0 is less than +0."""
 
-
-def extremum(name: str, relation: str) -> Operation:
     @instruction(name + "{.ftz}{.NaN}", types=f"f32 {HALVES}")
     @instruction(name + "{.ftz}{.NaN}.xorsign.abs", types=f"f32 {HALVES}")
     @instruction(name + "{.NaN}", types=BFLOATS)
@@ -185,19 +179,25 @@ def extremum(name: str, relation: str) -> Operation:
         nan: bool = False,
         xorsign: bool = False,
     ) -> Value:
-        a, b = (flush(a), flush(b)) if ftz else (a, b)
-        x, y = (a.like(magnitude(a)), b.like(magnitude(b))) if xorsign else (a, b)
-        result = ir.select((rank(x).compare(relation, rank(y)) | is_nan(b)) & ~is_nan(a), x, y)
+        x, y = (widen(flush(source) if ftz else source) for source in (a, b))
+        signs = sign(x) ^ sign(y)
         if xorsign:
-            result = a.like(result.unsigned | sign(a) ^ sign(b))
+            x, y = abs(x), abs(y)
+        if name == "min":
+            result = ir.select(ir.equal(x, y), x.like(x.unsigned | y), ir.min(y, x))
+        else:
+            result = ir.select(ir.equal(x, y), x.like(x.unsigned & y), ir.max(y, x))
+        result = ir.select(y.is_nan if nan else x.is_nan, y, result)
+        if xorsign:
+            result = x.like(signs | result)
         if a.type.name == "f64":
             return ir.select(result.is_nan, quiet(result), result)
-        return with_nan(result, is_nan(a) | is_nan(b) if nan else is_nan(a) & is_nan(b))
+        return canonical(result) if a.type.name == "f32" else narrow(result, a.type.name)
 
     return emit
 
 
-minimum, maximum = extremum("min", "<"), extremum("max", ">")
+minimum, maximum = extremum("min"), extremum("max")
 
 CLASSES = "finite infinite number notanumber normal subnormal"
 

@@ -6,7 +6,8 @@ Lanes that sit out hold garbage, so no operation here traps or yields poison.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from llvmlite import ir as llvm
@@ -14,7 +15,8 @@ from llvmlite import ir as llvm
 from .datatypes import TYPES, Type
 
 I1, I32 = llvm.IntType(1), llvm.IntType(32)
-ROUNDING_CODES = {"rz": 0, "rn": 1, "rp": 2, "rm": 3}  # those of llvm.set.rounding
+# x86's control word for each rounding mode. Loading it is four times as fast as llvm.set.rounding.
+MXCSR = {"rn": 0x1FBF, "rm": 0x3FBF, "rp": 0x5FBF, "rz": 0x7FBF}
 
 
 class Splat(llvm.Constant):  # type: ignore[misc]
@@ -180,8 +182,6 @@ class Lanes:
 
     def from_bits(self, bits: llvm.Value, type: str) -> Value:
         """A value of a PTX type from a vector of integers as wide as it is."""
-        if type == "tf32":
-            type = "b32"
         return Value(self, TYPES[type], self.builder.bitcast(bits, self.vector_type(type)))
 
     def to_bits(self, value: Value) -> llvm.Value:
@@ -262,26 +262,29 @@ class Lanes:
         self.builder._insert(frozen)
         return frozen
 
-    def spill(self, value: Value) -> llvm.Value:
-        """The address of a copy on the stack, stored in program order."""
+    def spill(self, value: llvm.Value) -> llvm.Value:
+        """The address of a copy on the stack."""
         with self.builder.goto_block(entry := self.builder.function.entry_basic_block):
             self.builder.position_at_start(entry)
-            slot = self.builder.alloca(value.vector.type)
-        self.builder.store(value.vector, slot)
+            slot = self.builder.alloca(value.type)
+        self.builder.store(value, slot)
         return slot
 
     def rounding(self, mode: str, operation: Callable[..., Value], *operands: Value) -> Value:
         """Run float operations with the CPU set to round as `mode` says."""
         if mode == "rn":
             return operation(*operands)
-        self.call("set.rounding", llvm.VoidType(), I32(ROUNDING_CODES[mode]))
-        result = self._pinned(operation(*map(self._pinned, operands)))
-        self.call("set.rounding", llvm.VoidType(), I32(ROUNDING_CODES["rn"]))
+        [result] = self._switch_rounding("rn", operation(*self._switch_rounding(mode, *operands)))
         return result
 
-    def _pinned(self, value: Value) -> Value:
-        """LLVM moves arithmetic across a change of mode, but not across an opaque statement."""
-        slot = self.spill(value)
-        signature = llvm.FunctionType(llvm.VoidType(), [slot.type])
-        self.builder.asm(signature, "", "r,~{memory}", [slot], side_effect=True)
-        return Value(self, value.type, self.builder.load(slot))
+    def _switch_rounding(self, mode: str, *values: Value) -> list[Value]:
+        """LLVM would move arithmetic across the switch, so values cross it in opaque memory."""
+        slots = [self.spill(value.vector) for value in values]
+        signature = llvm.FunctionType(llvm.VoidType(), [slot.type for slot in slots])
+        fence = partial(
+            self.builder.asm, signature, "", "r," * len(slots) + "~{memory}", slots, True
+        )
+        fence()
+        self.call("x86.sse.ldmxcsr", llvm.VoidType(), self.spill(I32(MXCSR[mode])))
+        fence()
+        return [replace(v, vector=self.builder.load(s)) for v, s in zip(values, slots, strict=True)]

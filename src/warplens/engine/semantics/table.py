@@ -56,7 +56,7 @@ class Entry:
     choices: dict[str, str]
     selectors: str | None
     traits: dict[str, Any]
-    function: Callable[..., Value | tuple[Value, ...]]
+    function: Callable[..., Any]  # returns a value, or a tuple of them
 
     def slots(self) -> list[Slot]:
         return [

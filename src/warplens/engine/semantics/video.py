@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from .bits import blend, limit
 from .compare import ORDERED
@@ -131,7 +132,7 @@ enter = partial(instruction, dtype=WORD, atype=WORD, btype=WORD, cmp=" ".join(OR
 
 for name in "add", "sub", "absdiff", "min", "max", "shl", "shr", "set":
     syntax = f"v{name}.atype.btype.cmp" if name == "set" else f"v{name}.dtype.atype.btype{{.sat}}"
-    choices = {"then": "add min max"}
+    choices: dict[str, Any] = {"then": "add min max"}
     if name in ("shl", "shr"):
         syntax, choices = f"{syntax}.mode", choices | {"mode": "clamp wrap", "btype": "u32"}
     for tail, c, selectors in [
