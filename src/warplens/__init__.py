@@ -1,0 +1,33 @@
+"""See what a CUDA program does, lane by lane, with no change to it and no GPU.
+
+The names in `__all__` are the Python API. Every other module is internal.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from warplens.errors import WarplensError
+
+if TYPE_CHECKING:
+    from warplens.analysis import Trace, open_trace
+    from warplens.api import Kernel, KernelFault, Launch, Module, load_ptx, record
+
+__all__ = [
+    "Kernel",
+    "KernelFault",
+    "Launch",
+    "Module",
+    "Trace",
+    "WarplensError",
+    "load_ptx",
+    "open_trace",
+    "record",
+]
+
+
+def __getattr__(name: str) -> object:
+    """Imports on first use, since the engine and DuckDB each take a while."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    home = "analysis" if name in ("Trace", "open_trace") else "api"
+    return getattr(importlib.import_module(f"warplens.{home}"), name)

@@ -1,0 +1,21 @@
+"""The CPU device: runs PTX a warp at a time, checking and counting as it goes."""
+
+from warplens.engine.device import Device, LoadedModule
+from warplens.engine.kernel import Kernel
+from warplens.engine.launch import Launch
+from warplens.engine.memory import AddressSpace, Allocation, Kind, OutOfMemory
+from warplens.engine.results import Dim3, Fault, Outcome
+
+__all__ = [
+    "AddressSpace",
+    "Allocation",
+    "Device",
+    "Dim3",
+    "Fault",
+    "Kernel",
+    "Kind",
+    "Launch",
+    "LoadedModule",
+    "OutOfMemory",
+    "Outcome",
+]

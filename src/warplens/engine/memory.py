@@ -11,16 +11,22 @@ from dataclasses import dataclass
 
 from warplens.engine import _native
 from warplens.engine.arena import Arena
+from warplens.engine.layout import align
 from warplens.errors import WarplensError
 
 BASE = _native.ARENA_BASE
 """The device address of the shared mapping's first byte."""
 SIZE = 64 << 30
 ALIGNMENT = 256
-GUARD = 4096
+GUARD = 64 << 10
 """Unmapped bytes after each allocation, at the least."""
 
-_CONSTANT_SIZE = 256 << 20  # at the very start, so that a constant's address fits in 32 bits
+# Constants come first, so that their addresses fit in 32 bits. Kernels may make millions of heap
+# blocks, so those share pages and have small gaps.
+_HEAP_START = BASE + _native.CONSTANT_SIZE
+_HEAP_END = BASE + (8 << 30)
+_HEAP_ALIGNMENT = 16
+_HEAP_GUARD = 64
 _QUARANTINED_ALLOCATIONS = 4096
 _QUARANTINED_BYTES = SIZE // 4
 _numbers = itertools.count()
@@ -68,12 +74,16 @@ class AddressSpace:
 
     def __init__(self) -> None:
         self.regions = _native.Regions()
+        self.observer: _native.Observer | None = None
+        """Sees allocations, copies, and all that launches do."""
         self.fd = os.memfd_create("warplens-device")
         os.ftruncate(self.fd, SIZE)
         self._mapping = mmap.mmap(self.fd, SIZE)
         self._bytes = memoryview(self._mapping)
-        self._constants = Arena(BASE + GUARD, BASE + _CONSTANT_SIZE)
-        self._arena = Arena(BASE + _CONSTANT_SIZE, BASE + SIZE)
+        self._constants = Arena(BASE + GUARD, _HEAP_START)
+        self._heap = Arena(_HEAP_START, _HEAP_END)
+        self._arena = Arena(_HEAP_END + GUARD, BASE + SIZE)
+        self._whole_heap = Allocation(next(_numbers), _HEAP_START, 0, Kind.HEAP, "device heap")
         self._addresses: list[int] = []
         self._known: dict[int, tuple[Allocation, memoryview]] = {}
         self._quarantine: deque[Allocation] = deque()
@@ -86,7 +96,7 @@ class AddressSpace:
     def allocate(
         self, size: int, kind: Kind = Kind.DEVICE, name: str = "", origin: str = ""
     ) -> Allocation:
-        """New memory, filled with zeros. It shares no page with any other allocation."""
+        """New memory. Outside the heap, it is zeroed and shares no page with any other."""
         with self._lock:
             address = self._reserve(size, kind)
             offset = address - BASE
@@ -107,12 +117,15 @@ class AddressSpace:
         with self._lock:
             allocation.freed = True
             self.regions.remove(allocation.address)
+            if self.observer:
+                self.observer.allocation(allocation.address, allocation.size, True)
             if not BASE <= allocation.address < BASE + SIZE:
                 self._forget(allocation)  # the host reuses its own addresses when it likes
                 return
             self._known[allocation.address] = allocation, memoryview(b"")
-            extent = _extent(allocation.size)
-            self._mapping.madvise(mmap.MADV_REMOVE, allocation.address - BASE, extent)
+            extent = _extent(allocation.size, allocation.kind)
+            if allocation.kind is not Kind.HEAP:
+                self._mapping.madvise(mmap.MADV_REMOVE, allocation.address - BASE, extent)
             self._quarantine.append(allocation)
             self._quarantined_bytes += extent
             while (
@@ -120,6 +133,15 @@ class AddressSpace:
                 or self._quarantined_bytes > _QUARANTINED_BYTES
             ):
                 self._recycle()
+
+    def note_copy(self, target: int, source: int, size: int) -> None:
+        """For whoever copies through `view` or `fd` to call."""
+        if self.observer:
+            self.observer.copy(target, source, size)
+
+    def account_for(self, address: int) -> Allocation | None:
+        """What traffic to an allocation is charged to. All heap blocks count as one."""
+        return self._whole_heap if _HEAP_START <= address < _HEAP_END else self.nearest(address)
 
     def find(self, address: int) -> Allocation | None:
         """The live allocation that holds `address`."""
@@ -148,10 +170,10 @@ class AddressSpace:
             return [a for at in self._addresses if not (a := self._known[at][0]).freed]
 
     def _arena_for(self, kind: Kind) -> Arena:
-        return self._constants if kind is Kind.CONSTANT else self._arena
+        return {Kind.CONSTANT: self._constants, Kind.HEAP: self._heap}.get(kind, self._arena)
 
     def _reserve(self, size: int, kind: Kind) -> int:
-        while (address := self._arena_for(kind).take(_extent(size))) is None:
+        while (address := self._arena_for(kind).take(_extent(size, kind))) is None:
             if not self._quarantine or size > SIZE:
                 raise OutOfMemory(f"the device has no room for {size:,} more bytes")
             self._recycle()
@@ -160,7 +182,9 @@ class AddressSpace:
     def _admit(self, allocation: Allocation, storage: memoryview) -> Allocation:
         bisect.insort(self._addresses, allocation.address)
         self._known[allocation.address] = allocation, storage
-        self.regions.add(allocation.address, storage, allocation.kind is Kind.CONSTANT, allocation)
+        self.regions.add(allocation.address, storage, allocation.kind is Kind.CONSTANT)
+        if self.observer:
+            self.observer.allocation(allocation.address, allocation.size, False)
         return allocation
 
     def _forget(self, allocation: Allocation) -> None:
@@ -170,10 +194,13 @@ class AddressSpace:
     def _recycle(self) -> None:
         oldest = self._quarantine.popleft()
         self._forget(oldest)
-        self._quarantined_bytes -= _extent(oldest.size)
-        self._arena_for(oldest.kind).give(oldest.address, _extent(oldest.size))
+        extent = _extent(oldest.size, oldest.kind)
+        self._quarantined_bytes -= extent
+        self._arena_for(oldest.kind).give(oldest.address, extent)
 
 
-def _extent(size: int) -> int:
-    """The address range that an allocation takes: whole pages, and its guard gap."""
-    return -(-size // mmap.PAGESIZE) * mmap.PAGESIZE + GUARD
+def _extent(size: int, kind: Kind) -> int:
+    """The address range that an allocation takes with its guard gap."""
+    if kind is Kind.HEAP:
+        return align(size, _HEAP_ALIGNMENT) + _HEAP_GUARD
+    return align(size, mmap.PAGESIZE) + GUARD

@@ -1,0 +1,124 @@
+#include "shape.hpp"
+
+#include <algorithm>
+
+namespace warplens {
+namespace {
+
+constexpr int kSectorBytes = 32;
+constexpr int kBanks = 32;
+constexpr int kBankBytes = 4;
+
+struct Units {
+  uint16_t actual, ideal;
+};
+
+// The lanes whose key no lower lane has.
+Mask distinct(const uint64_t* keys, Mask lanes) {
+  Mask found = only(first(lanes));
+  uint64_t last = keys[first(lanes)];
+  bool rising = true;
+  for (int lane : Each{lanes}) {
+    found |= Mask(keys[lane] != last) << lane;
+    rising &= keys[lane] >= last;
+    last = keys[lane];
+  }
+  if (rising) return found;
+
+  // An open-addressed set, eight times the size that it needs, so that probes are rare.
+  uint8_t holders[256] = {};
+  found = 0;
+  for (int lane : Each{lanes}) {
+    uint8_t slot = keys[lane] * 0x9e3779b97f4a7c15 >> 56;
+    while (holders[slot] && keys[holders[slot] - 1] != keys[lane]) ++slot;
+    found |= Mask(!holders[slot]) << lane;
+    holders[slot] = lane + 1;
+  }
+  return found;
+}
+
+Mask distinct_units(const Shape& shape, Address address, Mask lanes, Word unit, uint64_t* keys) {
+  for (int lane = 0; lane < kLanes; ++lane) {
+    keys[lane] = (address + shape.offsets[lane]) >> __builtin_ctz(unit);
+  }
+  return distinct(keys, lanes);
+}
+
+Units sectors(const Shape& shape, Address address, Word size) {
+  uint64_t keys[kLanes];
+  const int touched = count(distinct_units(shape, address, shape.lanes, kSectorBytes, keys));
+  const int bytes = size * count(distinct_units(shape, address, shape.lanes, size, keys));
+  return {uint16_t(touched), uint16_t((bytes + kSectorBytes - 1) / kSectorBytes)};
+}
+
+// A wide access takes several banks at once, so fewer lanes are served together.
+Units wavefronts(const Shape& shape, Address address, Word size, bool lanes_share_words) {
+  const Word unit = std::max<Word>(size, kBankBytes);
+  const int group = kBanks * kBankBytes >> __builtin_ctz(unit);
+  const bool one_turn_of_banks =
+      (address + shape.low) % unit + (shape.high - shape.low) <= kBanks * kBankBytes;
+  Units total{};
+  for (int start = 0; start < kLanes; start += group) {
+    const Mask lanes = shape.lanes & (kAllLanes >> (kLanes - group) << start);
+    if (!lanes) continue;
+    uint8_t deepest = 1;
+    if (!one_turn_of_banks || !lanes_share_words) {
+      uint64_t words[kLanes];
+      uint8_t depths[kBanks] = {};
+      const Mask different = distinct_units(shape, address, lanes, unit, words);
+      for (int lane : Each{lanes_share_words ? different : lanes}) {
+        deepest = std::max(deepest, ++depths[words[lane] & (group - 1)]);
+      }
+    }
+    total.actual += deepest;
+    total.ideal += 1;
+  }
+  return total;
+}
+
+}  // namespace
+
+void Shape::classify(Mask active, Word size) {
+  int64_t lowest = 0, highest = 0, bits = 0;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    lowest = std::min(lowest, offsets[lane]);
+    highest = std::max(highest, offsets[lane]);
+    bits |= offsets[lane];
+  }
+  // Wild pointers must not wrap around and so look close together.
+  constexpr int64_t kFar = int64_t{1} << 60;
+  low = std::max(lowest, -kFar);
+  high = std::min(highest, kFar) + size;
+  odd_bits = bits;
+  lanes = active;
+  priced_ = 0;
+
+  layout = Layout::Scattered;
+  if (active != kAllLanes) return;
+  uint64_t off_row = 0, off_broadcast = 0;
+  for (int start = 0; start < kLanes; start += kRow) {
+    for (int step = 0; step < kRow; ++step) {
+      const uint64_t distance = uint64_t(offsets[start + step]) - offsets[start];
+      off_row |= distance ^ (step * size);
+      off_broadcast |= distance;
+    }
+  }
+  if (!off_row) layout = Layout::Rows;
+  if (!off_broadcast) layout = Layout::Broadcasts;
+}
+
+Cost Shape::price(Address address, Space space, const Site& site) const {
+  auto units = [&](Word size) {
+    if (space == Space::Global) return sectors(*this, address, size);
+    if (space == Space::Shared) {
+      return wavefronts(*this, address, size, site.direction != Direction::Update);
+    }
+    return Units{};
+  };
+  const Units own = units(site.size);
+  const Units merged = site.merged_size == site.size ? own : units(site.merged_size);
+  return {1,           uint16_t(count(lanes) * site.size), own.actual, own.ideal, merged.actual,
+          merged.ideal};
+}
+
+}  // namespace warplens

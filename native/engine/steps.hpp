@@ -1,0 +1,40 @@
+// The steps that are written by hand. All others are generated from the table of semantics.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "program.hpp"
+
+namespace warplens {
+
+using Handlers = std::map<std::string, Handler>;
+
+void add_access_handlers(Handlers& handlers);
+void add_operation_handlers(Handlers& handlers);
+
+// What a step can see.
+struct Context {
+  char* registers;
+  char* uniforms;
+  Mask lanes;
+  Warp& warp;
+
+  template <class T>
+  T* vector(Word operand) const {
+    return reinterpret_cast<T*>(registers + operand);
+  }
+};
+
+// Makes a handler of a struct that lists a step's operands and has `bool run(Context&) const`.
+template <class Operands>
+bool handler(const Word* step, char* registers, char* uniforms, Mask lanes, Warp* warp) {
+  {
+    Context context{registers, uniforms, lanes, *warp};
+    if (UNLIKELY(!reinterpret_cast<const Operands*>(step)->run(context))) return false;
+    lanes = context.lanes;
+  }
+  return run_steps(step + sizeof(Operands) / sizeof(Word), registers, uniforms, lanes, warp);
+}
+
+}  // namespace warplens

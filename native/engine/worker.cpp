@@ -1,0 +1,154 @@
+#include "worker.hpp"
+
+#include <chrono>
+
+namespace warplens {
+namespace {
+
+// Starting a thread takes about as long as this many instructions.
+constexpr uint64_t kRecruitAfter = 20'000;
+
+// Blocks are stalled after this many rounds of spinning, or, for a wait that does not look like
+// one, after this many instructions a warp without any sign of progress.
+constexpr uint64_t kStalledRounds = 8;
+constexpr uint64_t kStalledInstructions = uint64_t{1} << 24;
+
+// Claiming blocks in runs saves contention, but would line up blocks that wait on their neighbours.
+uint64_t claim_size(const Program& program, const Plan& plan) {
+  if (program.polls) return 1;
+  return std::clamp<uint64_t>(plan.blocks() / (plan.workers * 64), 1, 64);
+}
+
+}  // namespace
+
+Worker::Worker(Launch& launch, Word index)
+    : launch(launch),
+      program(launch.program),
+      plan(launch.plan),
+      observer(launch.observer),
+      tally(program),
+      shapes(program.shapes),
+      reaches(program.sites.size()),
+      index_(index),
+      claim_size_(claim_size(program, plan)) {}
+
+void Worker::run() {
+  bool may_recruit = index_ == 0;
+  if (plan.cooperative) admit((plan.blocks() + plan.workers - 1) / plan.workers);
+  while (!launch.stopped() && (!resident_.empty() || admit(1))) {
+    if (may_recruit && (issued > kRecruitAfter || plan.cooperative)) {
+      may_recruit = false;
+      launch.recruit();
+    }
+    if (!run_round() || !retire_finished()) break;
+    watch_for_stall();
+  }
+  launch.finish(unreported_blocks_);
+}
+
+bool Worker::admit(uint64_t blocks) {
+  const size_t before = resident_.size();
+  for (; blocks; --blocks) {
+    if (claimed_.begin == claimed_.end) {
+      launch.finish(std::exchange(unreported_blocks_, 0));
+      claimed_ = launch.claim(claim_size_);
+      if (claimed_.begin == claimed_.end) break;
+    }
+    if (vacant_.empty()) vacant_.push_back(std::make_unique<ThreadBlock>(*this));
+    resident_.push_back(std::move(vacant_.back()));
+    vacant_.pop_back();
+    resident_.back()->start(launch.scheduler.block(claimed_.begin++, plan.blocks()));
+  }
+  return resident_.size() > before;
+}
+
+bool Worker::run_round() {
+  round = {};
+  turns_.clear();
+  for (auto& block : resident_) {
+    for (auto& warp : block->warps) {
+      if (warp->live && !warp->blocked) turns_.push_back(warp.get());
+    }
+  }
+  launch.scheduler.arrange(turns_);
+  for (Warp* warp : turns_) {
+    forget_freed_regions();
+    if (!warp->take_turn() || launch.stopped()) return false;
+  }
+  return true;
+}
+
+bool Worker::retire_finished() {
+  size_t kept = 0;
+  for (auto& block : resident_) {
+    if (block->deadlocked()) {
+      std::vector<Fault> waits;
+      for (auto& warp : block->warps) warp->report_deadlock(waits);
+      launch.fail(std::move(waits));
+      return false;
+    }
+    if (block->live_warps) {
+      std::swap(resident_[kept++], block);
+    } else {
+      vacant_.push_back(std::move(block));
+      ++unreported_blocks_;
+    }
+  }
+  resident_.resize(kept);
+  return true;
+}
+
+void Worker::watch_for_stall() {
+  if (round.progressed) {
+    issued_at_progress_ = issued;
+    spun_rounds_ = 0;
+    if (std::exchange(stalled_, false)) launch.set_stalled(index_, false);
+    return;
+  }
+  const bool spinning = round.spun && !round.ran_long && ++spun_rounds_ >= kStalledRounds;
+  if (!spinning && issued - issued_at_progress_ < kStalledInstructions * turns_.size()) return;
+
+  stalled_ = true;
+  launch.set_stalled(index_, true);
+  const bool has_room =
+      plan.cooperative || resident_.size() * plan.threads() < plan.resident_threads;
+  if (launch.all_stalled() && has_room && admit(resident_.size())) {
+    launch.doubt_stalls();
+    issued_at_progress_ = issued;
+    spun_rounds_ = 0;
+  } else if (spinning && spun_rounds_ % 1024 == 0) {
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  } else {
+    std::this_thread::yield();
+  }
+}
+
+void Worker::forget_freed_regions() {
+  if (UNLIKELY(removals_seen_ != launch.regions.removals())) {
+    removals_seen_ = launch.regions.removals();
+    for (Reach& reach : reaches) reach.region = {};
+  }
+}
+
+std::optional<Region> Worker::find_region(Address address) const {
+  auto within = [&](Address window, Span span, Space space) -> std::optional<Region> {
+    const Region region{window + span.begin, window + span.end, 0, space,
+                        space != Space::Parameter};
+    return region.holds(address, address + 1) ? std::optional(region) : std::nullopt;
+  };
+  switch (address - address % kWindowSize) {
+    case kSharedWindow:
+      for (Span variable : plan.shared) {
+        if (auto region = within(kSharedWindow, variable, Space::Shared)) return region;
+      }
+      return std::nullopt;
+    case kLocalWindow:
+      return within(kLocalWindow, {0, plan.stack_bytes}, Space::Local);
+    case kParameterWindow:
+      return within(kParameterWindow, plan.parameters, Space::Parameter);
+    default:
+      return launch.regions.find(address);
+  }
+}
+
+}  // namespace warplens

@@ -1,0 +1,61 @@
+// One CPU thread's share of a launch.
+//
+// It runs one thread block at a time, which keeps that block in cache. Only when every worker's
+// blocks wait for something does it make more blocks resident, since they may be what is awaited.
+#pragma once
+
+#include "launch.hpp"
+#include "shape.hpp"
+#include "thread_block.hpp"
+
+namespace warplens {
+
+// What a site reached last time, and most likely will again.
+struct Reach {
+  Region region;
+  Traffic* traffic = nullptr;
+  int worst_waste = 0;
+};
+
+class Worker {
+ public:
+  Launch& launch;
+  const Program& program;
+  const Plan& plan;
+  Observer* const observer;
+  Tally tally;
+  std::vector<Shape> shapes;
+  std::vector<Reach> reaches;  // by site
+  uint64_t issued = 0;         // warp instructions
+  uint64_t clock_reads = 0;
+  alignas(32) char nowhere[kLanes][32];  // where tolerated invalid accesses go
+
+  // What the warps did in this round of turns.
+  struct Round {
+    bool progressed, spun, ran_long;
+  } round{};
+
+  Worker(Launch& launch, Word index);
+  void run();
+  void forget_freed_regions();
+  std::optional<Region> find_region(Address address) const;
+
+ private:
+  bool admit(uint64_t blocks);
+  bool run_round();
+  bool retire_finished();
+  void watch_for_stall();
+
+  const Word index_;
+  std::vector<std::unique_ptr<ThreadBlock>> resident_, vacant_;
+  std::vector<Warp*> turns_;
+  Launch::Turns claimed_;
+  uint64_t claim_size_;
+  uint64_t unreported_blocks_ = 0;
+  uint64_t removals_seen_ = 0;
+  uint64_t issued_at_progress_ = 0;
+  uint64_t spun_rounds_ = 0;
+  bool stalled_ = false;
+};
+
+}  // namespace warplens

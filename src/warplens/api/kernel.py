@@ -1,0 +1,173 @@
+"""Launching a kernel from Python."""
+
+from __future__ import annotations
+
+import math
+import operator
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import SupportsIndex
+
+from warplens import engine, ptx
+from warplens.api import recording
+from warplens.api.arguments import packed
+from warplens.engine.results import ACCESS_COUNTERS, BLOCK_COUNTERS
+from warplens.errors import WarplensError
+from warplens.trace import demangle, shorten
+
+Shape = SupportsIndex | Sequence[SupportsIndex]
+
+_LARGEST_GRID = (2**31 - 1, 65535, 65535)
+_LARGEST_BLOCK = (1024, 1024, 64)
+_MOST_THREADS = 1024
+_MOST_SHARED_BYTES = 227 << 10
+_MOST_RESIDENT_THREADS = 132 * 2048
+
+_COUNTERS = (
+    "warp_instructions",
+    "thread_instructions",
+    "branches",
+    "divergent_branches",
+    "global_requests",
+    "global_sectors",
+    "ideal_sectors",
+    "shared_requests",
+    "shared_wavefronts",
+    "ideal_wavefronts",
+    "local_requests",
+)
+
+
+class KernelFault(WarplensError):
+    """A launch ended early. `kind` says how: `out_of_bounds`, `deadlock`, `assert` and so on."""
+
+    def __init__(self, message: str, kind: str, file: str | None, line: int | None) -> None:
+        super().__init__(message)
+        self.kind, self.file, self.line = kind, file, line
+
+
+class Kernel:
+    """Made by `module["name"]`."""
+
+    def __init__(self, kernel: engine.Kernel) -> None:
+        self._kernel = kernel
+        self.name = demangle(kernel.name)
+
+    def launch(
+        self,
+        grid: Shape,
+        block: Shape,
+        *arguments: object,
+        shared_bytes: int = 0,
+        cooperative: bool = False,
+    ) -> Launch:
+        """Run it to its end. What it prints goes to standard output.
+
+        An array is passed as a pointer, and changed in place. A Python number takes its parameter's
+        type. A NumPy scalar, a structured one too, or `bytes` is passed as it is.
+        """
+        kernel = self._kernel
+        shape = _dim3("grid", grid, _LARGEST_GRID), _dim3("block", block, _LARGEST_BLOCK)
+        _check(kernel, *shape, shared_bytes, cooperative)
+        with packed(kernel, shorten(self.name), arguments) as block_of_arguments:
+            launch = kernel.launch(*shape, block_of_arguments, shared_bytes, cooperative)
+            outcome = _interruptibly(launch.run, launch.cancel)
+        recording.add(kernel, outcome, *shape, shared_bytes)
+        result = Launch(kernel, outcome)
+        sys.stdout.write(result.output)
+        for fault in outcome.faults:
+            if fault.fatal:
+                raise _as_error(kernel, fault)
+        return result
+
+
+class Launch:
+    """What one launch did. docs/metrics.md defines the counters."""
+
+    def __init__(self, kernel: engine.Kernel, outcome: engine.Outcome) -> None:
+        self._kernel, self._outcome = kernel, outcome
+        self.duration_ns = outcome.duration_ns
+        """On the CPU, which says nothing about a GPU."""
+        self.flops = outcome.flops
+        self.output = outcome.output.decode(errors="replace")
+        self.faults = [_as_error(kernel, fault) for fault in outcome.faults]
+        """The invalid accesses that `keep_going` let pass."""
+
+    @cached_property
+    def counters(self) -> dict[str, int]:
+        return {name: sum(line[name] for line in self.lines.values()) for name in _COUNTERS}
+
+    @cached_property
+    def lines(self) -> dict[tuple[str | None, int | None], dict[str, int]]:
+        """The counters by source file and line."""
+        blocks = [dict(zip(BLOCK_COUNTERS, r, strict=True)) for r in self._outcome.blocks.tolist()]
+        accesses = self._outcome.accesses.tolist()
+        totals: defaultdict[tuple[str | None, int | None], Counter[str]] = defaultdict(Counter)
+        for instruction, _, block, access in self._kernel.listing:
+            line, counts = totals[_source_line(instruction)], blocks[block]
+            line.update(warp_instructions=counts["executions"], thread_instructions=counts["lanes"])
+            if instruction.opcode.startswith(("bra", "brx")):
+                line.update(branches=counts["executions"], divergent_branches=counts["divergences"])
+            if access is not None:
+                line.update(dict(zip(ACCESS_COUNTERS, accesses[access], strict=True)))
+        return {key: {name: line[name] for name in _COUNTERS} for key, line in totals.items()}
+
+
+def _interruptibly(run: Callable[[], engine.Outcome], cancel: Callable[[], None]) -> engine.Outcome:
+    """Python handles Ctrl-C only between its own instructions, so the kernel runs elsewhere."""
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(run).result()
+        except BaseException:
+            cancel()
+            raise
+
+
+def _source_line(instruction: ptx.Instruction) -> tuple[str | None, int | None]:
+    position = ptx.user_position(instruction.positions)
+    return (position.file, position.line or None) if position else (None, None)
+
+
+def _as_error(kernel: engine.Kernel, fault: engine.Fault) -> KernelFault:
+    file = line = None
+    place = kernel.module.name
+    if fault.pc is not None:
+        instruction = kernel.listing[fault.pc].instruction
+        file, line = _source_line(instruction)
+        place = f"{file}:{line}" if line else f"{place}:{instruction.line}"
+    message = f"{place}: {shorten(demangle(kernel.name))}: {fault.message}"
+    return KernelFault(message, fault.kind, file, line)
+
+
+def _dim3(what: str, shape: Shape, largest: engine.Dim3) -> engine.Dim3:
+    try:
+        sizes = [operator.index(n) for n in (shape if isinstance(shape, Sequence) else [shape])]
+    except TypeError:
+        sizes = []
+    if not 1 <= len(sizes) <= 3:
+        raise WarplensError(f"a {what} is one to three whole numbers, not {shape!r}")
+    if not all(1 <= size <= most for size, most in zip(sizes, largest, strict=False)):
+        raise WarplensError(f"a {what} is from (1, 1, 1) to {largest}, not {shape!r}")
+    x, y, z, *_ = *sizes, 1, 1
+    return x, y, z
+
+
+def _check(
+    kernel: engine.Kernel, grid: engine.Dim3, block: engine.Dim3, shared: int, cooperative: bool
+) -> None:
+    """Refuses what no GPU would launch."""
+    directives, threads = kernel.function.directives, math.prod(block)
+    most = min(_MOST_THREADS, math.prod(directives.get("maxntid", [_MOST_THREADS])))
+    required = (*directives.get("reqntid", block), 1, 1)[:3]
+    room = _MOST_SHARED_BYTES - kernel.shared_bytes
+    if threads > most:
+        raise WarplensError(f"a block of this kernel has at most {most} threads, not {threads}")
+    if block != required:
+        raise WarplensError(f"this kernel requires blocks of {required}, not {block}")
+    if not 0 <= shared <= room:
+        raise WarplensError(f"shared_bytes is from 0 to {room:,} for this kernel, not {shared:,}")
+    if cooperative and threads * math.prod(grid) > _MOST_RESIDENT_THREADS:
+        raise WarplensError(f"a cooperative launch has at most {_MOST_RESIDENT_THREADS:,} threads")

@@ -1,0 +1,208 @@
+"""Wraps an instruction's meaning into a handler: fetch operands, store results, go to the next."""
+
+from llvmlite import ir as llvm
+
+from warplens.engine import _native
+from warplens.engine.semantics import Lanes, Meaning, atomic_update, meaning
+from warplens.engine.semantics.datatypes import TYPES
+from warplens.engine.steps import Form, Reach
+
+I1, I8, I32, I64 = map(llvm.IntType, (1, 8, 32, 64))
+BYTES = I8.as_pointer()
+HANDLER = llvm.FunctionType(I8, [BYTES, BYTES, BYTES, I32, BYTES])
+LANES = 32
+_SPARE, _FIRST_OPERAND = 2, 3  # words of a step
+
+
+def generate(form: Form, name: str) -> str:
+    """The LLVM IR of a module that defines the handler `name`."""
+    module = llvm.Module()
+    function = llvm.Function(module, HANDLER, name)
+    function.attributes.add("nounwind")
+    writer = _Writer(function, form)
+    if form.reach is Reach.MEMORY:
+        writer.update_memory(atomic_update(form.opcode))
+    else:
+        writer.compute(meaning(form.opcode, form.shape))
+    return str(module)
+
+
+class _Writer:
+    def __init__(self, function: llvm.Function, form: Form) -> None:
+        self.form = form
+        self.builder = llvm.IRBuilder(function.append_basic_block())
+        self.step, self.registers, self.uniforms, self.lanes, self.warp = function.args
+        self.width = LANES if form.reach is Reach.WARP else 1
+        self.ir = Lanes(self.builder, self.width, self.lanes, self.load(self.warp, I32))
+        self.operands = len(form.results) + len(form.sources)
+
+    def compute(self, meaning: Meaning) -> None:
+        sources = [
+            self.ir.from_bits(self.fetch(index, type_), type_)
+            for index, type_ in enumerate(meaning.sources)
+        ]
+        values = map(self.ir.to_bits, meaning.emit(self.ir, *sources))
+        results = [
+            self.resize(value, bits, TYPES[type_].is_signed)
+            for value, bits, type_ in zip(values, self.form.results, meaning.results, strict=True)
+        ]
+        if self.form.reach is Reach.UNIFORMS:
+            self.store_uniforms(results)
+        else:
+            self.store_registers(results)
+        self.go_on(self.operands)
+
+    def update_memory(self, meaning: Meaning) -> None:
+        """Its one literal is the element's offset within a vector."""
+        builder, type_ = self.builder, meaning.results[0]
+        entry = builder.block
+        each, update, done = (builder.append_basic_block() for _ in range(3))
+        builder.branch(each)
+        builder.position_at_end(each)
+        rest = builder.phi(I32)
+        rest.add_incoming(self.lanes, entry)
+        builder.cbranch(builder.icmp_unsigned("==", rest, I32(0)), done, update)
+
+        builder.position_at_end(update)
+        lane = builder.cttz(rest, I1(True))
+        pointer = self.load(self.source(0), BYTES, lane)
+        pointer = builder.gep(pointer, [self.word(_FIRST_OPERAND + self.operands)])
+        operands = [
+            self.ir.from_bits(self.fetch(index, type_, lane), type_)
+            for index in range(1, len(self.form.sources))
+        ]
+
+        def updated(old: llvm.Value) -> llvm.Value:
+            (new,) = meaning.emit(self.ir, self.ir.from_bits(self.splat(old), type_), *operands)
+            return builder.bitcast(self.ir.to_bits(new), old.type)
+
+        cell = builder.bitcast(pointer, llvm.IntType(TYPES[type_].bits).as_pointer())
+        old = builder.load_atomic(cell, "acquire", TYPES[type_].bits // 8)
+        if ".shared" in self.form.opcode:  # one worker owns it
+            builder.store(updated(old), cell)
+        else:
+            before, attempt = builder.block, builder.append_basic_block()
+            swap, settled = builder.append_basic_block(), builder.append_basic_block()
+            builder.branch(attempt)
+            builder.position_at_end(attempt)
+            first, old = old, builder.phi(old.type)
+            old.add_incoming(first, before)
+            new = updated(old)
+            # Lanes that spin on a lock change nothing, and so need not take its cache line.
+            builder.cbranch(builder.icmp_unsigned("==", new, old), settled, swap)
+            builder.position_at_end(swap)
+            outcome = builder.cmpxchg(cell, old, new, "seq_cst", "seq_cst")
+            old.add_incoming(builder.extract_value(outcome, 0), swap)
+            builder.cbranch(builder.extract_value(outcome, 1), settled, attempt)
+            builder.position_at_end(settled)
+        result = self.resize(self.splat(old), self.form.results[0], TYPES[type_].is_signed)
+        self.store(result, self.result(0), lane)
+        rest.add_incoming(builder.and_(rest, builder.sub(rest, I32(1))), builder.block)
+        builder.branch(each)
+
+        builder.position_at_end(done)
+        self.go_on(self.operands + 1)
+
+    def fetch(self, index: int, type_: str, lane: llvm.Value | None = None) -> llvm.Value:
+        builder, stored, bits = self.builder, self.form.sources[index], TYPES[type_].bits
+        place = self.source(index)
+        if type_ == "pred":
+            mask = self.load(place, I32)
+            if stored and self.width == LANES:
+                return builder.bitcast(mask, llvm.VectorType(I1, LANES))
+            return self.splat(builder.trunc(mask, I1))
+        if not stored:
+            return self.splat(self.load(place, llvm.IntType(bits)))
+        vector = self.load(place, llvm.VectorType(llvm.IntType(stored), self.width), lane)
+        return self.resize(vector, bits, signed=False)
+
+    def store_uniforms(self, results: list[llvm.Value]) -> None:
+        for index, value in enumerate(results):
+            is_predicate = value.type.element == I1
+            self.store(self.resize(value, 32, True) if is_predicate else value, self.result(index))
+
+    def store_registers(self, results: list[llvm.Value]) -> None:
+        builder = self.builder
+        wanted = builder.or_(self.lanes, self.load(self.step, I32, I32(_SPARE)))
+        vectors = []
+        for index, value in enumerate(results):
+            place = self.result(index)
+            if value.type.element == I1:
+                old, new = self.load(place, I32), builder.bitcast(value, I32)
+                self.store(builder.xor(old, builder.and_(builder.xor(old, new), wanted)), place)
+            else:
+                vectors.append((value, place))
+        if not vectors:
+            return
+        with builder.if_then(builder.icmp_unsigned("==", wanted, I32(-1)), likely=True):
+            for value, place in vectors:
+                self.store(value, place)
+            self.go_on(self.operands)
+        for value, place in vectors:
+            # Without `volatile`, LLVM makes this a masked store, which is three times slower.
+            old = self.load_volatile(place, value.type)
+            self.store(builder.select(self.lane_mask(value.type), value, old), place)
+
+    def lane_mask(self, like: llvm.VectorType) -> llvm.Value:
+        """The active lanes, worked out at the width of what they select."""
+        builder, element = self.builder, like.element
+        if element.width not in (32, 64):
+            return builder.bitcast(self.lanes, llvm.VectorType(I1, LANES))
+        bits = like([1 << lane for lane in range(LANES)])
+        lanes = self.splat(builder.zext(self.lanes, element))
+        return builder.icmp_unsigned("==", builder.and_(lanes, bits), bits)
+
+    def go_on(self, operands: int) -> None:
+        builder = self.builder
+        following = builder.gep(self.step, [I32(4 * (_FIRST_OPERAND + operands))])
+        handler = self.load(following, HANDLER.as_pointer())
+        arguments = [following, self.registers, self.uniforms, self.lanes, self.warp]
+        builder.ret(builder.call(handler, arguments, tail="musttail"))
+
+    def result(self, index: int) -> llvm.Value:
+        return self.place(index, is_uniform=self.form.reach is Reach.UNIFORMS)
+
+    def source(self, index: int) -> llvm.Value:
+        return self.place(len(self.form.results) + index, is_uniform=not self.form.sources[index])
+
+    def place(self, operand: int, is_uniform: bool) -> llvm.Value:
+        offset = self.word(_FIRST_OPERAND + operand)
+        if is_uniform:
+            return self.builder.gep(self.uniforms, [self.builder.sub(offset, I64(_native.UNIFORM))])
+        return self.builder.gep(self.registers, [offset])
+
+    def word(self, index: int) -> llvm.Value:
+        return self.builder.zext(self.load(self.step, I32, I32(index)), I64)
+
+    def element(self, base: llvm.Value, type_: llvm.Type, index: llvm.Value | None) -> llvm.Value:
+        pointer = self.builder.bitcast(base, type_.as_pointer())
+        return pointer if index is None else self.builder.gep(pointer, [index])
+
+    def load(self, base: llvm.Value, type_: llvm.Type, at: llvm.Value | None = None) -> llvm.Value:
+        return self.builder.load(self.element(base, type_, at), align=1)
+
+    def load_volatile(self, base: llvm.Value, type_: llvm.Type) -> llvm.Value:
+        loaded = self.load(base, type_)
+        loaded.__class__ = _VolatileLoad
+        return loaded
+
+    def store(self, value: llvm.Value, base: llvm.Value, at: llvm.Value | None = None) -> None:
+        self.builder.store(value, self.element(base, value.type, at), align=1)
+
+    def splat(self, scalar: llvm.Value) -> llvm.Value:
+        empty = llvm.VectorType(scalar.type, self.width)(None)
+        one = self.builder.insert_element(empty, scalar, I32(0))
+        return self.builder.shuffle_vector(one, empty, llvm.VectorType(I32, self.width)(None))
+
+    def resize(self, vector: llvm.Value, bits: int, signed: bool) -> llvm.Value:
+        extend = self.builder.sext if signed else self.builder.zext
+        cast = self.builder.trunc if bits < vector.type.element.width else extend
+        return cast(vector, llvm.VectorType(llvm.IntType(bits), self.width))
+
+
+class _VolatileLoad(llvm.LoadInstr):  # type: ignore[misc]
+    """llvmlite has no option for this."""
+
+    def descr(self, buf: list[str]) -> None:
+        super().descr(buf)
+        buf[-1] = buf[-1].replace("load", "load volatile", 1)

@@ -1,0 +1,194 @@
+"""Puts into words what went wrong in a launch."""
+
+from __future__ import annotations
+
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from warplens import ptx
+from warplens.engine import _native
+from warplens.engine._native import Direction, Exit, Space, Trouble
+from warplens.engine.memory import BASE, SIZE, Allocation, Kind
+from warplens.engine.results import Dim3, Fault
+from warplens.engine.uniforms import PARAMETERS
+from warplens.trace import demangle
+
+if TYPE_CHECKING:
+    from warplens.engine.kernel import Kernel
+
+_VERBS = {
+    Direction.LOAD: "reads",
+    Direction.STORE: "writes",
+    Direction.UPDATE: "atomically updates",
+}
+_NULL_PAGE = 1 << 16
+_NEAR_A_WINDOW = 1 << 31
+
+
+class FaultWriter:
+    def __init__(
+        self, kernel: Kernel, grid: Dim3, block: Dim3, shared: list[tuple[str, int, int]]
+    ) -> None:
+        self.kernel, self.grid, self.block, self.shared = kernel, grid, block, shared
+
+    def indices(self, thread_block: int, thread: int) -> tuple[str, str]:
+        """`x,y,z` of a block and of a thread, from their numbers."""
+        return _coordinates(thread_block, self.grid), _coordinates(thread, self.block)
+
+    def who(self, thread_block: int, thread: int) -> str:
+        return "thread ({1}) of block ({0})".format(*self.indices(thread_block, thread))
+
+    def source_line(self, pc: int | None) -> str:
+        if pc is None:
+            return "a probe's code"
+        instruction = self.kernel.listing[pc].instruction
+        position = ptx.user_position(instruction.positions)
+        if position and position.line:
+            return f"{position.file.rpartition('/')[2]}:{position.line}"
+        return f"line {instruction.line} of the PTX"
+
+    def describe_all(self, faults: list[_native.Fault]) -> list[Fault]:
+        if faults and faults[0].trouble is Trouble.DEADLOCK:
+            return [self._deadlock(faults)]
+        return [self.describe(fault, fatal=True) for fault in faults]
+
+    def describe(self, fault: _native.Fault, fatal: bool) -> Fault:
+        who = self.who(fault.thread_block, fault.thread)
+        if fault.trouble in (Trouble.INVALID, Trouble.READ_ONLY, Trouble.MISALIGNED):
+            kind, what = self._access(fault)
+            pc = self.kernel.unit.sites[fault.place].pc
+        else:
+            kind, what = self._control(fault)
+            pc = self.kernel.segments[fault.place].pc
+        return Fault(kind, pc, f"{who} {what}", fault.count, fatal)
+
+    def _control(self, fault: _native.Fault) -> tuple[str, str]:
+        segment = self.kernel.segments[fault.place]
+        match fault.trouble:
+            case Trouble.STACK_OVERFLOW:
+                return "stack_overflow", (
+                    "overflows its stack. Recurse less deeply, or raise cudaLimitStackSize"
+                )
+            case Trouble.BAD_BARRIER:
+                return "barrier", f"uses barrier {fault.value}, but they are numbered 0 to 15"
+            case Trouble.BAD_TARGET if segment.exit is Exit.CALL:
+                return "bad_target", f"calls {fault.value:#x}, which is no function of that type"
+            case Trouble.BAD_TARGET:
+                cases = len(segment.cases)
+                return "bad_target", f"jumps to entry {fault.value} of a table of {cases}"
+        if not segment.refusal:
+            return "trap", "traps"
+        where = ""
+        if segment.pc is not None:
+            listed = self.kernel.listing[segment.pc]
+            origin = self.kernel.module.origin(listed.function)
+            where = f" `{listed.instruction.opcode}` (line {listed.instruction.line} of {origin})"
+        return "unsupported", (
+            f"cannot run{where}: {segment.refusal}. To profile the rest, build the program "
+            "without this code or for an older architecture, such as -arch=sm_75"
+        )
+
+    def _access(self, fault: _native.Fault) -> tuple[str, str]:
+        site, address = self.kernel.unit.sites[fault.place], fault.value
+        action = f"{_VERBS[site.direction]} {_bytes(site.size)}"
+        space, place, allocation = self._place(address, site.size)
+        if fault.trouble is Trouble.MISALIGNED:
+            return "misaligned", f"{action} {place}; the address must be a multiple of {site.size}"
+        if fault.trouble is Trouble.READ_ONLY:
+            return "out_of_bounds", f"{action} {place}, which is read-only"
+        if allocation and allocation.freed and allocation.address <= address < allocation.end:
+            return "use_after_free", f"{action} {place}"
+        if site.space not in (Space.GENERIC, space) and site.space is not Space.CONSTANT:
+            place += f", with an instruction for {site.space.name.lower()} memory"
+        return "out_of_bounds", f"{action} {place}"
+
+    def _place(self, address: int, size: int) -> tuple[Space, str, Allocation | None]:
+        """An address in terms of what lies nearest to it."""
+        if abs(offset := address - _native.SHARED_WINDOW) <= _NEAR_A_WINDOW:
+            if not self.shared:
+                advice = "Give its size as the third argument of <<<...>>>"
+                return Space.SHARED, f"of shared memory, but the launch has none. {advice}", None
+            name, start, end = min(self.shared, key=lambda s: max(s[1] - offset, offset - s[2]))
+            name = name if " " in name else f"shared variable {_source_name(name)}"
+            return Space.SHARED, _relative(offset - start, size, end - start, name), None
+        if abs(offset := address - _native.LOCAL_WINDOW) <= _NEAR_A_WINDOW:
+            stack = self.kernel.stack_bytes
+            return Space.LOCAL, _relative(offset, size, stack, "its local memory"), None
+        if abs(offset := address - _native.PARAMETER_WINDOW - PARAMETERS) <= _NEAR_A_WINDOW:
+            total = self.kernel.parameter_bytes
+            return Space.PARAMETER, _relative(offset, size, total, "the kernel's arguments"), None
+
+        place = f"at {address:#x}"
+        allocation = self.kernel.device.memory.nearest(address)
+        if address < _NULL_PAGE:
+            place += ", through a null pointer"
+        elif not BASE <= address < BASE + SIZE and not self.kernel.device.memory.find(address):
+            place += ", which is not device memory (a host pointer?)"
+        elif allocation:
+            offset = address - allocation.address
+            place += f", {_relative(offset, size, allocation.size, _name(allocation))}"
+            return Space.GLOBAL, place, allocation
+        if allocation:
+            place += f"; the nearest is {_name(allocation)} ({_bytes(allocation.size)})"
+        return Space.GLOBAL, place, None
+
+    def _deadlock(self, waits: list[_native.Fault]) -> Fault:
+        def station(wait: _native.Fault) -> tuple[int, int]:
+            return wait.place, wait.value
+
+        clauses = []
+        for (place, awaited), group in groupby(sorted(waits, key=station), station):
+            members = list(group)
+            segment, threads = self.kernel.segments[place], sum(wait.count for wait in members)
+            first = _coordinates(min(wait.thread for wait in members), self.block)
+            who = (
+                f"thread ({first}) waits"
+                if threads == 1
+                else f"{threads} threads from ({first}) wait"
+            )
+            what = (
+                f"for lanes {awaited:#010x}"
+                if segment.exit is Exit.MEET
+                else f"at barrier {awaited}"
+            )
+            clauses.append(f"{who} {what} at {self.source_line(segment.pc)}")
+        block = _coordinates(waits[0].thread_block, self.grid)
+        message = (
+            f"block ({block}) is deadlocked: {'; '.join(clauses)}. "
+            "Every thread that a barrier or a member mask counts on must come to it"
+        )
+        return Fault("deadlock", self.kernel.segments[waits[0].place].pc, message)
+
+
+def _coordinates(number: int, shape: Dim3) -> str:
+    width, height, _ = shape
+    return f"{number % width},{number // width % height},{number // width // height}"
+
+
+def _bytes(count: int) -> str:
+    return "1 byte" if count == 1 else f"{count:,} bytes"
+
+
+def _relative(offset: int, size: int, extent: int, name: str) -> str:
+    name = f"{name} ({_bytes(extent)})"
+    if offset < 0:
+        return f"{_bytes(-offset)} before {name}"
+    if offset >= extent:
+        return (
+            f"{_bytes(offset - extent)} after {name}" if offset > extent else f"just after {name}"
+        )
+    return f"at offset {offset:,} of {name}" + (
+        ", across its end" if offset + size > extent else ""
+    )
+
+
+def _source_name(symbol: str) -> str:
+    return demangle(symbol).rpartition("::")[2]
+
+
+def _name(allocation: Allocation) -> str:
+    words = ["the freed" if allocation.freed else "the"]
+    words += [] if allocation.kind in (Kind.DEVICE, Kind.HOST) else [allocation.kind.value]
+    words += ["allocation", demangle(allocation.name) or f"at {allocation.address:#x}"]
+    words += [f"from {allocation.origin}"] if allocation.origin else []
+    return " ".join(words)

@@ -1,0 +1,79 @@
+"""A kernel that is ready to run."""
+
+from __future__ import annotations
+
+import graphlib
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from warplens.engine.assembler import assemble
+from warplens.engine.launch import Launch
+from warplens.engine.lowering import Routine, lower
+from warplens.engine.results import Dim3, Listed
+
+if TYPE_CHECKING:
+    from warplens.engine.device import LoadedModule
+
+# ptxas keeps in registers much that stays in our frames, such as arguments.
+_STACK_ALLOWANCE = 8
+
+
+class Kernel:
+    def __init__(self, loaded: LoadedModule, name: str) -> None:
+        self.name = name
+        self.device = loaded.device
+        self.module = loaded.module
+        self.function = self.module.functions[name]
+        self.unit = unit = lower(loaded, name)
+        self.program, self.segments = assemble(unit)
+
+        offsets = unit.parameters.offsets
+        self.parameters = [(offsets[p.name], p.size) for p in self.function.signature.parameters]
+        """The offset and size of each within the arguments."""
+        self.parameter_bytes = unit.parameters.size
+        self.shared_bytes = unit.shared.static_bytes
+        self.listing = [
+            Listed(instruction, routine.name, segment.index, unit.rows.get(pc))
+            for pc, (instruction, routine, segment) in enumerate(unit.listing)
+        ]
+        self.flops = np.zeros(len(self.segments), np.uint64)
+        """For each lane that runs each segment."""
+        for segment, each in unit.flops:
+            self.flops[segment.index] += each
+
+        self._frames, self.local_bytes, self._is_stack_open = _stack_needs(unit.routines)
+
+    def launch(
+        self,
+        grid: Dim3,
+        block: Dim3,
+        arguments: bytes,
+        shared_bytes: int = 0,
+        cooperative: bool = False,
+    ) -> Launch:
+        """A launch that has yet to run. Whether a GPU would accept it is for the caller to say."""
+        return Launch(self, grid, block, arguments, shared_bytes, cooperative)
+
+    @property
+    def stack_bytes(self) -> int:
+        return self._frames + self._is_stack_open * _STACK_ALLOWANCE * self.device.stack_bytes
+
+
+def _stack_needs(routines: list[Routine]) -> tuple[int, int, bool]:
+    """Bytes of frames and of local variables on the deepest calls, and whether more may come."""
+    try:
+        order = list(graphlib.TopologicalSorter({r: r.callees for r in routines}).static_order())
+    except graphlib.CycleError:
+        frames = sum(routine.frame.size + routine.frame.alignment for routine in routines)
+        return frames, routines[0].local_bytes, True
+    needs: dict[Routine, tuple[int, int]] = {}
+    for routine in order:
+        below = [
+            (needs[c][0] + c.frame.alignment, needs[c][1]) for c in routine.callees if c.segments
+        ]
+        needs[routine] = (
+            routine.frame.size + max((frames for frames, _ in below), default=0),
+            routine.local_bytes + max((local for _, local in below), default=0),
+        )
+    return *needs[routines[0]], any(routine.grows_stack for routine in routines)

@@ -1,0 +1,138 @@
+"""One run of a kernel."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from warplens.engine import _native, uniforms
+from warplens.engine.faults import FaultWriter
+from warplens.engine.lowering.symbols import WINDOWS
+from warplens.engine.memory import Allocation
+from warplens.engine.results import (
+    ACCESS_COUNTERS,
+    BLOCK_COUNTERS,
+    Dim3,
+    Example,
+    Fault,
+    Outcome,
+    Traffic,
+)
+from warplens.engine.services import Services
+
+if TYPE_CHECKING:
+    from warplens.engine.kernel import Kernel
+
+_THREADS_PER_MULTIPROCESSOR = 2048
+_GRID_WORKSPACE_BYTES = 256
+_LANES = BLOCK_COUNTERS.index("lanes")
+
+
+class Launch:
+    """`run` blocks. The other members are for other threads to use meanwhile."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        grid: Dim3,
+        block: Dim3,
+        arguments: bytes,
+        shared_bytes: int,
+        cooperative: bool,
+    ) -> None:
+        device, unit = kernel.device, kernel.unit
+        self.kernel = kernel
+        self._cancelled = False
+        # Cooperative groups find the counter for their grid barrier through %envreg1 and 2.
+        self._workspace = None
+        if cooperative:
+            self._workspace = device.memory.allocate(_GRID_WORKSPACE_BYTES, name="grid barrier")
+        header = (
+            *block,
+            *grid,
+            shared_bytes,
+            shared_bytes + kernel.shared_bytes,
+            device.multiprocessors,
+            *divmod(self._workspace.address if self._workspace else 0, 1 << 32),
+            unit.shared.dynamic_start,
+            next(device.launches),
+        )
+        shared = unit.shared.spans(shared_bytes)
+        self._faults = FaultWriter(kernel, grid, block, shared)
+        self._services = Services(kernel, self._faults)
+        self._native = _native.Launch(
+            kernel.program,
+            device.memory.regions,
+            device.scheduler,
+            device.memory.observer,
+            self._services.serve,
+            grid,
+            block,
+            unit.uniforms.image(arguments, *header),
+            (uniforms.PARAMETERS, uniforms.PARAMETERS + kernel.parameter_bytes),
+            [(start, end) for _, start, end in shared],
+            kernel.stack_bytes,
+            device.threads,
+            device.multiprocessors * _THREADS_PER_MULTIPROCESSOR,
+            cooperative,
+            device.keep_going,
+        )
+
+    def run(self) -> Outcome:
+        native = self._native
+        try:
+            native.run()
+            blocks = np.frombuffer(native.blocks, np.uint64).reshape(-1, len(BLOCK_COUNTERS))
+            return Outcome(
+                native.duration_ns,
+                blocks,
+                np.frombuffer(native.accesses, np.uint64).reshape(-1, len(ACCESS_COUNTERS)),
+                int(blocks[:, _LANES].dot(self.kernel.flops)) + native.guarded_flops,
+                [self._example(*example) for example in native.examples],
+                self._traffic(),
+                self._all_faults(),
+                self._services.output(),
+            )
+        finally:
+            if self._workspace:
+                self.kernel.device.memory.free(self._workspace)
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        self._native.stop()
+
+    @property
+    def progress(self) -> int:
+        """The number of blocks that have finished."""
+        return self._native.finished_blocks
+
+    @property
+    def waiting(self) -> bool:
+        """Whether all running blocks seem only to wait for a write from elsewhere."""
+        return self._native.all_stalled
+
+    def _example(
+        self, index: int, space: _native.Space, lanes: int, addresses: list[int]
+    ) -> Example:
+        site, window = self.kernel.unit.sites[index], WINDOWS[space]
+        assert site.row is not None
+        by_lane = [a - window if lanes >> lane & 1 else None for lane, a in enumerate(addresses)]
+        return Example(site.row, space.name.lower(), site.merged_size, tuple(by_lane))
+
+    def _traffic(self) -> list[Traffic]:
+        totals: dict[Allocation, list[int]] = {}
+        for address, *counts in self._native.traffic:
+            if allocation := self.kernel.device.memory.account_for(address):
+                before = totals.get(allocation)
+                totals[allocation] = list(map(operator.add, before, counts)) if before else counts
+        return [Traffic(allocation, *counts) for allocation, counts in totals.items()]
+
+    def _all_faults(self) -> list[Fault]:
+        native = self._native
+        faults = [self._faults.describe(fault, fatal=False) for fault in native.tolerated]
+        fatal = self._services.faults or self._faults.describe_all(native.faults)
+        if self._cancelled and not fatal and not native.is_complete:
+            fatal = [Fault("cancelled", None, "the launch was stopped before it finished")]
+        return faults + fatal

@@ -1,0 +1,59 @@
+"""Instructions from the table of semantics."""
+
+from warplens import ptx
+from warplens.engine import _native
+from warplens.engine._native import Exit
+from warplens.engine.lowering.emitter import Emitter, Target, flatten
+from warplens.engine.lowering.operands import read
+from warplens.engine.lowering.table import Rule
+from warplens.engine.semantics import Meaning, meaning
+from warplens.engine.semantics.datatypes import TYPES
+from warplens.engine.steps import Location, Slot
+
+_COLLECTIVES = ("shfl", "vote", "match", "redux", "elect")
+
+
+def rule_for(mnemonic: str) -> Rule:
+    return _COLLECTIVE if mnemonic in _COLLECTIVES else _LANEWISE
+
+
+def _parts(
+    instruction: ptx.Instruction,
+) -> tuple[Meaning, tuple[int, ...], list[Target], list[ptx.Operand]]:
+    groups = [flatten(operand) for operand in instruction.operands]
+    shape = tuple(map(len, groups))
+    sense = meaning(instruction.opcode, shape)
+    return sense, shape, list(groups[0]), [item for group in groups[1:] for item in group]
+
+
+def _lanewise(out: Emitter, instruction: ptx.Instruction) -> None:
+    sense, shape, targets, given = _parts(instruction)
+    sources = [read(out, item, type_) for item, type_ in zip(given, sense.sources, strict=False)]
+    if sense.reads_carry:
+        sources.append(out.carry)
+    if sense.writes_carry:
+        targets.append(out.carry)
+    out.apply(instruction.opcode, shape, targets, sources)
+    out.count_flops(sense.flops)
+
+
+def _collective(out: Emitter, instruction: ptx.Instruction) -> None:
+    """Each lane leaves its value in the exchange register, and waits for the other members."""
+    sense, shape, targets, given = _parts(instruction)
+    sources: list[Location] = [read(out, *pair) for pair in zip(given, sense.sources, strict=True)]
+    assert sense.members is not None
+    members, bits = out.word(sources[sense.members]), 0
+    if sense.exchanged is not None:
+        type_ = sense.sources[sense.exchanged]
+        bits = TYPES[type_].bits
+        exchange = Slot(bits, offset=_native.exchange_register(bits))
+        out.move(exchange, sources[sense.exchanged], type_)
+        sources[sense.exchanged] = exchange
+
+    out.steps = out.segment.collective
+    out.apply(instruction.opcode, shape, targets, sources)
+    meeting = out.end(Exit.MEET)
+    meeting.operand, meeting.target = members, bits
+
+
+_LANEWISE, _COLLECTIVE = Rule(_lanewise), Rule(_collective, ends_segment=True)

@@ -1,0 +1,162 @@
+"""Loads, stores, atomics, fences and instructions on addresses."""
+
+from warplens import ptx
+from warplens.engine import _native, uniforms
+from warplens.engine._native import Direction, Space
+from warplens.engine.lowering.access import ORDERINGS, SCOPES, Access, Manner, manner_of
+from warplens.engine.lowering.emitter import STACK_TOP, Emitter, flatten
+from warplens.engine.lowering.operands import read
+from warplens.engine.lowering.symbols import SPACES, WINDOWS, pointee
+from warplens.engine.lowering.table import lowers, modifiers, operands
+from warplens.engine.semantics import Unsupported, atomic_update
+from warplens.engine.steps import Location
+
+_MEMBAR_SCOPES = {"cta": "cta", "gl": "gpu", "sys": "sys"}
+_STACK_ALIGNMENT = 8
+
+
+def _plain_manner(instruction: ptx.Instruction) -> Manner:
+    manner = manner_of(instruction.opcode)
+    if manner.others:
+        mnemonic = instruction.opcode.partition(".")[0]
+        raise Unsupported(f"{mnemonic} does not support .{manner.others[0]}")
+    return manner
+
+
+def _elements(operand: ptx.Operand, manner: Manner) -> tuple[ptx.Operand, ...]:
+    elements = flatten(operand)
+    if len(elements) != manner.count:
+        raise Unsupported(f"an operand has {len(elements)} elements, not {manner.count}")
+    return elements
+
+
+@lowers("ld", "ldu")
+def load(out: Emitter, instruction: ptx.Instruction) -> None:
+    manner = _plain_manner(instruction)
+    results, address, *_ = operands(instruction, 2, 3)
+    targets, place = _elements(results, manner), pointee(out, address, manner.space)
+    end = uniforms.PARAMETERS + out.unit.parameters.size
+    is_argument = place.space is Space.PARAMETER and place.base is None
+    if is_argument and uniforms.PARAMETERS <= place.offset <= end - manner.size:
+        for index, target in enumerate(targets):
+            argument = out.unit.uniforms.parameter(place.offset + index * manner.bits // 8)
+            out.move(target, argument, manner.type)
+    else:
+        Access(out, instruction, place, manner, Direction.LOAD).load(targets)
+
+
+@lowers("st")
+def store(out: Emitter, instruction: ptx.Instruction) -> None:
+    manner = _plain_manner(instruction)
+    address, data, *_ = operands(instruction, 2, 3)
+    values = [read(out, element, manner.type) for element in _elements(data, manner)]
+    place = pointee(out, address, manner.space)
+    Access(out, instruction, place, manner, Direction.STORE).store(values)
+
+
+@lowers("atom", "red")
+def update(out: Emitter, instruction: ptx.Instruction) -> None:
+    manner, sense = manner_of(instruction.opcode), atomic_update(instruction.opcode)
+    has_result, inputs = instruction.opcode.startswith("atom"), len(sense.sources) - 1
+    given = operands(instruction, has_result + 1 + inputs, has_result + 2 + inputs)
+    address, *sources = given[has_result : has_result + 1 + inputs]
+    columns = [[read(out, e, manner.type) for e in _elements(s, manner)] for s in sources]
+
+    access = Access(out, instruction, pointee(out, address, manner.space), manner, Direction.UPDATE)
+    pointers = access.point()
+    olds = [
+        access.update(instruction.opcode, pointers, index * manner.bits // 8, *values)
+        for index, values in enumerate(zip(*columns, strict=True))
+    ]
+    access.watch(olds[0])
+    if has_result:
+        for target, old in zip(_elements(given[0], manner), olds, strict=True):
+            out.move(target, old, manner.type)
+    out.count_flops(sense.flops * manner.count)
+
+
+@lowers("membar")
+def memory_barrier(out: Emitter, instruction: ptx.Instruction) -> None:
+    words = modifiers(instruction, _MEMBAR_SCOPES)
+    scope = _MEMBAR_SCOPES[words[0]] if words else "gpu"
+    out.step("fence", literals=(ORDERINGS.index("sc"), SCOPES.index(scope)))
+
+
+@lowers("fence")
+def fence(out: Emitter, instruction: ptx.Instruction) -> None:
+    # All proxies are one here, so a fence between them is an ordinary one.
+    proxies = ("proxy", "alias", "async", "mbarrier_init", *SPACES)
+    words = modifiers(instruction, (*ORDERINGS, *SCOPES, *proxies))
+    ordering = next((word for word in words if word in ORDERINGS), "acq_rel")
+    scope = next((word for word in words if word in SCOPES), "gpu")
+    out.step("fence", literals=(ORDERINGS.index(ordering), SCOPES.index(scope)))
+
+
+def _named_space(instruction: ptx.Instruction, *others: str) -> Space:
+    spaces = [SPACES[word] for word in modifiers(instruction, (*SPACES, *others)) if word in SPACES]
+    if len(spaces) != 1:
+        raise Unsupported(f"{instruction.opcode} must name one state space")
+    return spaces[0]
+
+
+@lowers("cvta")
+def convert_address(out: Emitter, instruction: ptx.Instruction) -> None:
+    window = WINDOWS[_named_space(instruction, "to", "u64")]
+    target, source = operands(instruction, 2)
+    address = read(out, source, "u64")
+    if window:
+        out.compute(
+            "sub.u64" if ".to." in instruction.opcode else "add.u64", address, window, into=target
+        )
+    else:
+        out.move(target, address, "u64")
+
+
+@lowers("isspacep")
+def is_in_space(out: Emitter, instruction: ptx.Instruction) -> None:
+    space = _named_space(instruction)
+    target, source = operands(instruction, 2)
+    address = read(out, source, "u64")
+
+    def within(space: Space) -> Location:
+        size = _native.CONSTANT_SIZE if space is Space.CONSTANT else _native.WINDOW_SIZE
+        return out.compute("setp.lt.u64", out.compute("sub.u64", address, WINDOWS[space]), size)
+
+    if space is Space.GLOBAL:  # which, as on a GPU, takes in constants and parameters
+        elsewhere = out.compute("or.pred", within(Space.SHARED), within(Space.LOCAL))
+        out.compute("not.pred", elsewhere, into=target)
+    else:
+        out.move(target, within(space), "pred")
+
+
+@lowers("alloca")
+def allocate_on_stack(out: Emitter, instruction: ptx.Instruction) -> None:
+    modifiers(instruction, ("u32", "u64"))
+    target, size, *rest = operands(instruction, 2, 3)
+    alignment = rest[0].value if rest and type(rest[0]) is ptx.Integer else _STACK_ALIGNMENT
+    start = out.compute("and.b32", out.compute("add.u32", STACK_TOP, alignment - 1), -alignment)
+    out.compute("add.u32", start, read(out, size, "u32"), into=STACK_TOP)
+    out.move(target, start, "u32")
+    out.routine.grows_stack = True
+
+
+@lowers("stacksave")
+def save_stack(out: Emitter, instruction: ptx.Instruction) -> None:
+    modifiers(instruction, ("u32", "u64"))
+    out.move(operands(instruction, 1)[0], STACK_TOP, "u32")
+
+
+@lowers("stackrestore")
+def restore_stack(out: Emitter, instruction: ptx.Instruction) -> None:
+    modifiers(instruction, ("u32", "u64"))
+    out.move(STACK_TOP, read(out, operands(instruction, 1)[0], "u32"), "u32")
+
+
+@lowers("prefetch", "prefetchu", "applypriority", "discard", "pmevent", "griddepcontrol")
+def hint(out: Emitter, instruction: ptx.Instruction) -> None:
+    """These steer caches and overlap between launches, and change no result."""
+
+
+@lowers("createpolicy")
+def create_cache_policy(out: Emitter, instruction: ptx.Instruction) -> None:
+    out.move(operands(instruction, 1, 4)[0], out.constant(0), "b64")  # it is opaque, and a hint

@@ -1,0 +1,131 @@
+"""The functions that a GPU's driver supplies to kernels."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from warplens import ptx
+from warplens.engine import printf
+from warplens.engine._native import Caller
+from warplens.engine.results import Fault
+from warplens.engine.semantics import Unsupported
+
+if TYPE_CHECKING:
+    from warplens.engine.faults import FaultWriter
+    from warplens.engine.kernel import Kernel
+
+MAX_OUTPUT = 256 << 20
+"""Bytes that one launch may print."""
+_MAX_STRING = 1 << 20
+_STRING_PIECE = 256
+
+
+class _Refused(Exception):
+    def __init__(self, kind: str, message: str) -> None:
+        self.kind, self.message = kind, message
+
+
+class Services:
+    """Serves the calls of one launch. Workers take turns here, under the interpreter's lock."""
+
+    def __init__(self, kernel: Kernel, writer: FaultWriter) -> None:
+        self.kernel, self.writer = kernel, writer
+        self.faults: list[Fault] = []
+        self._output = bytearray()
+        self._dropped = 0
+
+    def serve(self, callers: list[Caller]) -> list[int] | None:
+        service, _ = _SERVICES[self.kernel.unit.routines[callers[0].function].name]
+        results, faults = [], []
+        for caller in callers:
+            try:
+                results.append(service(self, caller, *caller.arguments) % (1 << 64))
+            except _Refused as refusal:
+                faults.append(Fault(refusal.kind, self._pc(caller), refusal.message))
+        if faults and not self.faults:
+            # As on a GPU, each thread whose assertion fails says so.
+            self.faults = faults if faults[0].kind == "assert" else faults[:1]
+        return None if faults else results
+
+    def output(self) -> bytes:
+        if self._dropped:
+            self._output += f"\n[warplens dropped {self._dropped:,} more bytes]\n".encode()
+        return bytes(self._output)
+
+    def vprintf(self, caller: Caller, format_: int, arguments: int) -> int:
+        if not format_:
+            return -1
+        read = functools.partial(self._bytes, caller)
+        string = functools.partial(self._string, caller)
+        text, count = printf.render(string(format_), arguments, read, string)
+        if self._dropped or len(self._output) + len(text) > MAX_OUTPUT:
+            self._dropped += len(text)
+        else:
+            self._output += text
+        return count
+
+    def malloc(self, caller: Caller, size: int) -> int:
+        device, line = self.kernel.device, self.writer.source_line(self._pc(caller))
+        return device.heap.allocate(size, device.heap_bytes, f"malloc at {line}")
+
+    def free(self, caller: Caller, address: int) -> int:
+        if address and not self.kernel.device.heap.free(address):
+            problem = "which malloc did not return or which is free already"
+            raise _Refused("invalid_free", f"{self._who(caller)} frees {address:#x}, {problem}")
+        return 0
+
+    def assertfail(
+        self, caller: Caller, condition: int, file: int, line: int, function: int, _char_size: int
+    ) -> int:
+        def text(address: int) -> str:
+            return self._string(caller, address).decode(errors="replace") if address else ""
+
+        block, thread = self.writer.indices(caller.thread_block, caller.thread)
+        raise _Refused(
+            "assert",
+            f"{text(file)}:{line}: {text(function)}: block: [{block}], thread: [{thread}] "
+            f"Assertion `{text(condition)}` failed.",
+        )
+
+    def _pc(self, caller: Caller) -> int | None:
+        return self.kernel.segments[caller.block].pc
+
+    def _who(self, caller: Caller) -> str:
+        return self.writer.who(caller.thread_block, caller.thread)
+
+    def _bytes(self, caller: Caller, address: int, size: int) -> bytes:
+        """What lies past the arguments that were passed reads as zeros."""
+        return caller.read(address, size).ljust(size, b"\0")
+
+    def _string(self, caller: Caller, address: int) -> bytes:
+        text = b""
+        while len(text) < _MAX_STRING:
+            piece = caller.read(address + len(text), _STRING_PIECE)
+            if not piece and not text:
+                problem = f"prints a string at {address:#x}, which is not device memory"
+                raise _Refused("out_of_bounds", f"{self._who(caller)} {problem}")
+            head, terminator, _ = piece.partition(b"\0")
+            text += head
+            if terminator or not piece:
+                break
+        return text
+
+
+_SERVICES: dict[str, tuple[Callable[..., int], int]] = {
+    "vprintf": (Services.vprintf, 2),
+    "malloc": (Services.malloc, 1),
+    "free": (Services.free, 1),
+    "__assertfail": (Services.assertfail, 5),
+}
+
+
+def check_declaration(name: str, signature: ptx.Signature) -> None:
+    """Raises unless this function, which has no body, is one of ours."""
+    if name.startswith(("cuda", "__cudaCDP")):
+        raise Unsupported(f"{name} is not supported: kernels cannot call the CUDA runtime here")
+    if name not in _SERVICES:
+        raise Unsupported(f"{name} is declared but defined nowhere")
+    if len(signature.parameters) != _SERVICES[name][1]:
+        raise Unsupported(f"{name} takes {_SERVICES[name][1]} parameters")
