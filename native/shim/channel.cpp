@@ -1,0 +1,238 @@
+#include "channel.h"
+
+#include <dlfcn.h>
+#include <driver_types.h>
+#include <link.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <vector>
+
+#include "memory.h"
+#include "registry.h"
+
+namespace warplens {
+namespace {
+
+enum class State { Unused, Connected, Orphaned };
+
+std::atomic<State> state{State::Unused};
+Word identity;  // tells this process from an earlier program with the same pid
+sockaddr_un server{AF_UNIX, {}};
+pthread_key_t thread_exit;
+std::mutex sockets_lock;
+std::vector<int>* sockets;  // never destroyed: calls come from other libraries' destructors too
+thread_local int connection = -1;
+thread_local bool in_callback = false;
+
+// The program may clear its environment before its first call. The name is an abstract one.
+__attribute__((constructor)) void find_server() {
+  if (const char* name = std::getenv("WARPLENS_SOCKET"))
+    std::snprintf(server.sun_path + 1, sizeof server.sun_path - 1, "%s", name);
+}
+
+[[noreturn]] void give_up(const char* problem) {
+  dprintf(STDERR_FILENO, "warplens: %s (process %d) %s\n", program_invocation_short_name, getpid(),
+          problem);
+  _exit(1);
+}
+
+void send_all(int socket, std::string_view bytes) {
+  while (!bytes.empty()) {
+    ssize_t sent = send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (sent < 0 && errno != EINTR) give_up("has lost its connection to warplens");
+    bytes.remove_prefix(std::max<ssize_t>(sent, 0));
+  }
+}
+
+// Fills `buffer`, and `files` with any descriptors that come with it.
+void receive_all(int socket, void* buffer, size_t size, MemoryFiles* files = nullptr) {
+  iovec rest{buffer, size};
+  while (rest.iov_len) {
+    alignas(cmsghdr) char control[CMSG_SPACE(sizeof(MemoryFiles))];
+    msghdr message{nullptr, 0, &rest, 1, control, sizeof control, 0};
+    ssize_t received = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+    if (received < 0 && errno == EINTR) continue;
+    if (received <= 0) give_up("has lost its connection to warplens");
+    if (cmsghdr* rights = CMSG_FIRSTHDR(&message); rights && files)
+      std::memcpy(files, CMSG_DATA(rights), sizeof *files);
+    rest = {static_cast<char*>(rest.iov_base) + received, rest.iov_len - received};
+  }
+}
+
+template <typename T>
+std::string bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+void answer(int socket, std::int64_t value) { send_all(socket, bytes_of(value)); }
+
+void answer(int socket, const std::string& bytes) {
+  send_all(socket, bytes_of<std::int64_t>(bytes.size()) + bytes);
+}
+
+std::string locate(void* address) {
+  Dl_info symbol;
+  link_map* object;
+  if (!dladdr1(address, &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP)) return {};
+  return bytes_of(Word(address) - object->l_addr) + object->l_name;
+}
+
+void start_callback_thread() {
+  auto serve = [](void*) -> void* {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    call("awaitCallbacks", nullptr, {});
+    return nullptr;
+  };
+  pthread_t thread;
+  if (pthread_create(&thread, nullptr, serve, nullptr)) give_up("cannot start a thread");
+  pthread_detach(thread);
+}
+
+int obey(int socket, std::string* result) {
+  for (std::string payload;;) {
+    Order order;
+    MemoryFiles files;
+    receive_all(socket, &order, sizeof order, &files);
+    payload.resize(order.payload_bytes);
+    receive_all(socket, payload.data(), payload.size());
+    auto [a, b, c, d] = order.operands;
+    char* address = reinterpret_cast<char*>(a);
+    switch (order.code) {
+      case Code::Return:
+        if (result) result->swap(payload);
+        return int(a);
+      case Code::Store:
+        payload.copy(address, payload.size());
+        break;
+      case Code::Load:
+        answer(socket, std::string(address, b));
+        break;
+      case Code::Print:
+        std::fwrite(payload.data(), 1, payload.size(), a == 1 ? stdout : stderr);
+        std::fflush(a == 1 ? stdout : stderr);
+        break;
+      case Code::Protect:
+        answer(socket, mprotect(address, b, int(c)) ? -errno : 0);
+        break;
+      case Code::Transfer:
+        answer(socket, transfer(*reinterpret_cast<const Transfer*>(payload.data())));
+        break;
+      case Code::Describe: {
+        auto found = registry::find(address);
+        answer(socket, found ? bytes_of(found->description) + found->name : std::string());
+        break;
+      }
+      case Code::Locate:
+        answer(socket, locate(address));
+        break;
+      case Code::Share:
+        answer(socket, share(address, b));
+        break;
+      case Code::Unshare:
+        answer(socket, unshare(address, b));
+        break;
+      case Code::Serve:
+        start_callback_thread();
+        break;
+      case Code::Call:
+        in_callback = true;
+        reinterpret_cast<void (*)(Word, Word, Word)>(a)(b, c, d);
+        in_callback = false;
+        answer(socket, 0);
+        break;
+      case Code::Map:
+        if (!map_device(files, address, b))
+          give_up(
+              "cannot map the device's memory. Lift any `ulimit -v`, and build it without "
+              "ThreadSanitizer or MemorySanitizer.");
+        break;
+    }
+  }
+}
+
+int exchange(int socket, const char* name, const void* site, std::initializer_list<Word> arguments,
+             std::string_view payload = {}, std::string* result = nullptr) {
+  Request request{{}, Word(site), payload.size(), {}};
+  std::strncpy(request.name, name, sizeof request.name - 1);
+  std::copy(arguments.begin(), arguments.end(), request.arguments);
+  send_all(socket, bytes_of(request).append(payload));
+  return obey(socket, result);
+}
+
+// `role` is "process" for the connection that stays open as long as the process lives.
+int open_connection(const char* role) {
+  std::unique_lock lock(sockets_lock);
+  int opened = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  sockets->push_back(opened);
+  lock.unlock();
+  while (connect(opened, reinterpret_cast<const sockaddr*>(&server), sizeof server))
+    if (errno != EINTR) give_up("cannot reach warplens. Start it with `warplens run`.");
+  exchange(opened, role, nullptr, {identity, Word(syscall(SYS_gettid))});
+  return opened;
+}
+
+void close_connection(void*) {
+  if (state != State::Connected) return;
+  std::lock_guard lock(sockets_lock);
+  sockets->erase(std::find(sockets->begin(), sockets->end(), connection));
+  close(connection);
+  connection = -1;
+}
+
+void leave_to_parent() {
+  if (state.exchange(State::Orphaned) == State::Connected) {
+    for (int socket : *sockets) close(socket);
+    release_memory();
+  }
+  sockets_lock.unlock();
+}
+
+void connect_process() {
+  if (!server.sun_path[1]) find_server();  // a library's constructor can call before ours has run
+  if (getrandom(&identity, sizeof identity, 0) < 0) give_up("has no source of random numbers");
+  sockets = new std::vector<int>;
+  pthread_key_create(&thread_exit, close_connection);
+  pthread_atfork([] { sockets_lock.lock(); }, [] { sockets_lock.unlock(); }, leave_to_parent);
+  open_connection("process");
+  state = State::Connected;
+}
+
+}  // namespace
+
+int call(const char* name, const void* site, std::initializer_list<Word> arguments,
+         std::string_view payload, std::string* result) {
+  if (orphaned()) return cudaErrorInitializationError;
+  if (in_callback) return cudaErrorNotPermitted;
+  int saved_errno = errno;
+  if (connection < 0) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, connect_process);
+    connection = open_connection("thread");
+    pthread_setspecific(thread_exit, &connection);
+  }
+  int status = exchange(connection, name, site, arguments, payload, result);
+  errno = saved_errno;
+  return status;
+}
+
+bool connected() { return state == State::Connected; }
+
+bool orphaned() { return state == State::Orphaned; }
+
+}  // namespace warplens

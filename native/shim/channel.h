@@ -1,0 +1,22 @@
+// Each thread's connection to warplens.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "protocol.h"
+
+namespace warplens {
+
+// Has warplens carry out a call, and returns its status. Connects on first use.
+int call(const char* name, const void* site, std::initializer_list<Word> arguments,
+         std::string_view payload = {}, std::string* result = nullptr);
+
+// Whether this process has a device.
+bool connected();
+
+// Whether this is the forked child of a process that had one. As with CUDA, it cannot use it.
+bool orphaned();
+
+}  // namespace warplens

@@ -1,0 +1,105 @@
+#include "memory.h"
+
+#include <alloca.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <map>
+
+namespace warplens {
+namespace {
+
+MemoryFiles files;
+Word device_begin, device_size;
+std::map<char*, size_t>* shared_ranges;  // warplens orders one change at a time
+
+bool on_device(Word address) { return address - device_begin < device_size; }
+
+template <typename Access>
+int file_access(Access access, int file, Word address, size_t size, off_t offset) {
+  for (size_t done = 0; done < size;) {
+    ssize_t moved =
+        access(file, reinterpret_cast<char*>(address) + done, size - done, offset + done);
+    if (moved < 0 && errno != EINTR) return -errno;
+    done += std::max<ssize_t>(moved, 0);
+  }
+  return 0;
+}
+
+// Going through the file leaves device memory unmapped here, and takes no page faults.
+int copy(Word to, Word from, size_t size) {
+  if (on_device(to)) return file_access(pwrite, files.device, from, size, to - device_begin);
+  if (on_device(from)) return file_access(pread, files.device, to, size, from - device_begin);
+  std::memmove(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), size);
+  return 0;
+}
+
+__attribute__((noinline)) int move_to_mirror(char* address, size_t size) {
+  if (int error = file_access(pwrite, files.mirror, Word(address), size, off_t(address)))
+    return error;
+  void* mapped = mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, files.mirror,
+                      off_t(address));
+  return mapped == MAP_FAILED ? -errno : 0;
+}
+
+__attribute__((noinline)) int move_to_private(char* address, size_t size) {
+  void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) return -errno;
+  std::memcpy(pages, address, size);
+  void* moved = mremap(pages, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, address);
+  return moved == MAP_FAILED ? -errno : 0;
+}
+
+// The pages may be this thread's stack, so the frames that move them must lie a page further on.
+int beyond_this_page(int (*move)(char*, size_t), char* address, size_t size) {
+  volatile char* gap = static_cast<char*>(alloca(getpagesize()));
+  *gap = 0;
+  int error = move(address, size);
+  *gap = 0;
+  return error;
+}
+
+}  // namespace
+
+bool map_device(MemoryFiles given, char* address, size_t size) {
+  files = given;
+  device_begin = Word(address);
+  device_size = size;
+  shared_ranges = new std::map<char*, size_t>;
+  int flags = MAP_SHARED | MAP_NORESERVE | MAP_FIXED_NOREPLACE;
+  if (mmap(address, size, PROT_NONE, flags, files.device, 0) != address) return false;
+  madvise(address, size, MADV_DONTDUMP);
+  return true;
+}
+
+int transfer(const Transfer& rows) {
+  for (Word z = 0; z < rows.depth; ++z) {
+    for (Word y = 0; y < rows.height; ++y) {
+      auto row = [&](auto& side) { return side.address + z * side.slice_pitch + y * side.pitch; };
+      if (int error = copy(row(rows.to), row(rows.from), rows.width)) return error;
+    }
+  }
+  return 0;
+}
+
+int share(char* address, size_t size) {
+  int error = beyond_this_page(move_to_mirror, address, size);
+  if (!error) (*shared_ranges)[address] = size;
+  return error;
+}
+
+int unshare(char* address, size_t size) {
+  shared_ranges->erase(address);
+  return beyond_this_page(move_to_private, address, size);
+}
+
+void release_memory() {
+  for (auto [address, size] : *shared_ranges) beyond_this_page(move_to_private, address, size);
+  close(files.device);
+  close(files.mirror);
+}
+
+}  // namespace warplens

@@ -1,0 +1,9 @@
+// Points each copy of the CUDA runtime in the process, static or shared, at our stand-ins.
+#pragma once
+
+namespace warplens {
+
+// Whether `address` is in an executable or a library whose runtime has been redirected.
+bool is_redirected(const void* address);
+
+}  // namespace warplens

@@ -1,0 +1,268 @@
+// Most entry points pass their arguments on untouched. Those written out here are answered in the
+// program, take structures by value, or have arguments that only the shim can gather.
+#include "runtime.h"
+
+#include <driver_types.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <utility>
+
+#include "channel.h"
+#include "registry.h"
+
+#define SITE __builtin_return_address(0)
+
+namespace warplens {
+namespace {
+
+constexpr std::string_view kNames[] = {
+#define ENTRY(name) #name,
+#include "runtime.inc"
+#undef ENTRY
+};
+
+constexpr int kSticky = 1 << 16;  // set in a status that will last until the device is reset
+constexpr size_t kMostNestedLaunches = 32;
+
+struct Configuration {
+  dim3 grid, block;
+  size_t shared_bytes;
+  cudaStream_t stream;
+  const void* site;
+};
+
+std::atomic<int> sticky_error;
+thread_local int last_error;
+thread_local Configuration configurations[kMostNestedLaunches];
+thread_local size_t pushed;
+thread_local const void* chevron_site;  // the `<<<>>>` of the launch that is under way
+
+int note(int status) {
+  if (status & kSticky) sticky_error = status &= ~kSticky;
+  if (status != cudaSuccess && status != cudaErrorNotReady) last_error = status;
+  return status;
+}
+
+// Reading more arguments than the caller passed is harmless: nobody looks at the surplus.
+template <size_t Index>
+int forward(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j) {
+  return note(call(kNames[Index].data(), SITE, {a, b, c, d, e, f, g, h, i, j}));
+}
+
+template <size_t... Index>
+constexpr auto forwarders(std::index_sequence<Index...>) {
+  return std::array{&forward<Index>...};
+}
+
+int peek_at_last_error() {
+  if (orphaned()) return cudaErrorInitializationError;
+  return last_error ? last_error : sticky_error.load();
+}
+
+int get_last_error() {
+  int error = peek_at_last_error();
+  last_error = cudaSuccess;
+  return error;
+}
+
+template <int Value>
+int constant(int* result) {
+  if (orphaned()) return note(cudaErrorInitializationError);
+  if (!result) return note(cudaErrorInvalidValue);
+  *result = Value;
+  return cudaSuccess;
+}
+
+int get_attribute(int* value, unsigned attribute, int device) {
+  static std::atomic<std::int64_t> known[256];  // one more than the value, or 0
+  bool keep = value && attribute < std::size(known) && device == 0 && !orphaned();
+  if (keep && known[attribute]) return *value = int(known[attribute] - 1), cudaSuccess;
+  int status = call("cudaDeviceGetAttribute", SITE, {Word(value), attribute, Word(device)});
+  if (keep && status == cudaSuccess) known[attribute] = std::int64_t(*value) + 1;
+  return note(status);
+}
+
+int reset_device() {
+  int status = call("cudaDeviceReset", SITE, {});
+  if (status == cudaSuccess) sticky_error = last_error = cudaSuccess;
+  return note(status);
+}
+
+int malloc_3d(cudaPitchedPtr* result, cudaExtent extent) {
+  return note(call("cudaMalloc3D", SITE, {Word(result), Word(&extent)}));
+}
+
+int memset_3d(cudaPitchedPtr to, int value, cudaExtent extent) {
+  return note(call("cudaMemset3D", SITE, {Word(&to), Word(value), Word(&extent)}));
+}
+
+// A null stream means the thread's own in a program built with `--default-stream per-thread`.
+template <bool PerThread>
+Word resolve(cudaStream_t stream) {
+  return Word(PerThread && !stream ? cudaStreamPerThread : stream);
+}
+
+template <bool PerThread>
+int memset_3d_async(cudaPitchedPtr to, int value, cudaExtent extent, cudaStream_t stream) {
+  return note(call("cudaMemset3DAsync", SITE,
+                   {Word(&to), Word(value), Word(&extent), resolve<PerThread>(stream)}));
+}
+
+int memset_3d_per_thread(cudaPitchedPtr to, int value, cudaExtent extent) {
+  return memset_3d_async<true>(to, value, extent, nullptr);
+}
+
+// A binary's handle is the address of its wrapper.
+void* register_binary(void* wrapper) { return wrapper; }
+
+void ignore() {}
+
+void unregister_binary(Word binary) {
+  registry::remove(binary);
+  if (connected()) call("unregisterBinary", SITE, {binary});
+}
+
+void register_function(Word binary, const void* function, char*, const char* name) {
+  registry::add(function, {{binary, true}, name});
+}
+
+template <bool Managed>
+void register_variable(Word binary, const void* variable, char*, const char* name) {
+  registry::add(variable, {{binary, false}, name, Managed});
+}
+
+// The program reaches a managed variable through a pointer, which is what it registered.
+char initialize_managed_variables(Word binary) {
+  for (const void* pointer : registry::managed_variables(binary))
+    if (note(call("cudaGetSymbolAddress", SITE, {Word(pointer), Word(pointer)}))) return false;
+  return true;
+}
+
+// A kernel's handle is the address of its host stub.
+int get_kernel(const void** handle, const void* function) {
+  if (!handle) return note(cudaErrorInvalidValue);
+  *handle = function;
+  return registry::find(function) ? cudaSuccess : note(cudaErrorInvalidDeviceFunction);
+}
+
+unsigned push_configuration(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream) {
+  if (pushed == kMostNestedLaunches) return note(cudaErrorInvalidConfiguration);
+  configurations[pushed++] = {grid, block, shared_bytes, stream, SITE};
+  return cudaSuccess;
+}
+
+int pop_configuration(dim3* grid, dim3* block, size_t* shared_bytes, cudaStream_t* stream) {
+  if (!pushed) return note(cudaErrorMissingConfiguration);
+  const Configuration& top = configurations[--pushed];
+  *grid = top.grid, *block = top.block, *shared_bytes = top.shared_bytes, *stream = top.stream;
+  chevron_site = top.site;
+  return cudaSuccess;
+}
+
+// Null for a kernel that cannot run; the launch itself then says why.
+registry::Layout layout_of(const void* function) {
+  auto symbol = registry::find(function);
+  if (!symbol || symbol->layout) return symbol ? symbol->layout : nullptr;
+  std::string bytes;
+  if (call("describeParameters", nullptr, {Word(function)}, {}, &bytes)) return nullptr;
+  auto first = reinterpret_cast<const registry::Parameter*>(bytes.data());
+  symbol->layout = std::make_shared<std::vector<registry::Parameter>>(
+      first, first + bytes.size() / sizeof *first);
+  registry::add(function, *symbol);
+  return symbol->layout;
+}
+
+template <bool PerThread>
+int launch(const void* site, const void* function, const cudaLaunchConfig_t& config,
+           void** arguments, bool cooperative) {
+  std::string packed;
+  if (registry::Layout layout = layout_of(function)) {
+    if (!layout->empty() && !arguments) return note(cudaErrorInvalidValue);
+    for (auto [offset, size] : *layout) {
+      packed.resize(offset + size);
+      std::memcpy(&packed[offset], *arguments++, size);
+    }
+  }
+  auto pair = [](Word low, Word high) { return low | high << 32; };
+  auto [grid, block] = std::pair(config.gridDim, config.blockDim);
+  return note(
+      call("launchKernel", site,
+           {Word(function), pair(grid.x, grid.y), pair(grid.z, block.x), pair(block.y, block.z),
+            config.dynamicSmemBytes, resolve<PerThread>(config.stream), cooperative,
+            Word(config.attrs), config.numAttrs},
+           packed));
+}
+
+template <bool PerThread, bool Cooperative>
+int launch_kernel(const void* function, dim3 grid, dim3 block, void** arguments,
+                  size_t shared_bytes, cudaStream_t stream) {
+  const void* site = chevron_site ? std::exchange(chevron_site, nullptr) : SITE;
+  return launch<PerThread>(site, function, {grid, block, shared_bytes, stream, nullptr, 0},
+                           arguments, Cooperative);
+}
+
+template <bool PerThread>
+int launch_configured(const cudaLaunchConfig_t* config, const void* function, void** arguments) {
+  if (!config) return note(cudaErrorInvalidValue);
+  return launch<PerThread>(SITE, function, *config, arguments, false);
+}
+
+struct Entry {
+  template <typename Function>
+  Entry(std::string_view name, Function* function)
+      : name(name), function(reinterpret_cast<void*>(function)) {}
+  std::string_view name;
+  void* function;
+};
+
+}  // namespace
+
+void* stand_in(std::string_view name) {
+  static constexpr auto kForwarders = forwarders(std::make_index_sequence<std::size(kNames)>());
+  static const Entry kWrittenOut[] = {
+      {"__cudaGetKernel", get_kernel},
+      {"__cudaInitModule", initialize_managed_variables},
+      {"__cudaLaunchKernel", launch_kernel<false, false>},
+      {"__cudaLaunchKernel_ptsz", launch_kernel<true, false>},
+      {"__cudaPopCallConfiguration", pop_configuration},
+      {"__cudaPushCallConfiguration", push_configuration},
+      {"__cudaRegisterFatBinary", register_binary},
+      {"__cudaRegisterFatBinaryEnd", ignore},
+      {"__cudaRegisterFunction", register_function},
+      {"__cudaRegisterHostVar", ignore},
+      {"__cudaRegisterManagedVar", register_variable<true>},
+      {"__cudaRegisterUnifiedTable", ignore},
+      {"__cudaRegisterVar", register_variable<false>},
+      {"__cudaUnregisterFatBinary", unregister_binary},
+      {"cudaDeviceGetAttribute", get_attribute},
+      {"cudaDeviceReset", reset_device},
+      {"cudaGetDevice", constant<0>},
+      {"cudaGetDeviceCount", constant<1>},
+      {"cudaGetFuncBySymbol", get_kernel},
+      {"cudaGetKernel", get_kernel},
+      {"cudaGetLastError", get_last_error},
+      {"cudaLaunchCooperativeKernel", launch_kernel<false, true>},
+      {"cudaLaunchCooperativeKernel_ptsz", launch_kernel<true, true>},
+      {"cudaLaunchKernel", launch_kernel<false, false>},
+      {"cudaLaunchKernelExC", launch_configured<false>},
+      {"cudaLaunchKernelExC_ptsz", launch_configured<true>},
+      {"cudaLaunchKernel_ptsz", launch_kernel<true, false>},
+      {"cudaMalloc3D", malloc_3d},
+      {"cudaMemset3D", memset_3d},
+      {"cudaMemset3DAsync", memset_3d_async<false>},
+      {"cudaMemset3DAsync_ptsz", memset_3d_async<true>},
+      {"cudaMemset3D_ptds", memset_3d_per_thread},
+      {"cudaPeekAtLastError", peek_at_last_error},
+      {"cudaThreadExit", reset_device},
+  };
+  auto found = std::lower_bound(std::begin(kNames), std::end(kNames), name);
+  if (found == std::end(kNames) || *found != name) return nullptr;
+  for (const Entry& entry : kWrittenOut)
+    if (entry.name == name) return entry.function;
+  return reinterpret_cast<void*>(kForwarders[found - kNames]);
+}
+
+}  // namespace warplens

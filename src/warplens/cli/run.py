@@ -1,0 +1,163 @@
+"""`warplens run`: run a program on the CPU device and record a trace."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from warplens import architectures
+from warplens.errors import WarplensError
+from warplens.view.text import printable
+
+_MOST_THREADS = 1024
+
+
+def run(
+    command: Annotated[
+        list[str],
+        typer.Argument(metavar="-- PROGRAM [ARG]...", help="A program, or a .cu file to compile."),
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="TRACE", help="The trace to write [default: PROGRAM.warplens]"
+        ),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing trace.")] = False,
+    device: Annotated[str, typer.Option(metavar="cpu", help="Where kernels run.")] = "cpu",
+    threads: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=_MOST_THREADS,
+            metavar="N",
+            help="CPU threads for each kernel; with 1, runs repeat exactly [default: all cores]",
+        ),
+    ] = None,
+    kernels: Annotated[
+        str | None,
+        typer.Option(metavar="REGEX", help="Profile only kernels whose name has a match."),
+    ] = None,
+    launches: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FIRST:END",
+            help="Profile only these launches, counted from 0 and without END. Others still run.",
+        ),
+    ] = None,
+    arch: Annotated[
+        str, typer.Option(metavar="sm_XX", help="The compute capability that the device reports.")
+    ] = architectures.DEFAULT,
+    keep_going: Annotated[
+        bool,
+        typer.Option(
+            "--keep-going",
+            help="Report an invalid access and carry on: loads give 0, stores are dropped.",
+        ),
+    ] = False,
+) -> None:
+    """Run a CUDA program on the CPU, record a trace, and summarise it."""
+    if device.lower() != "cpu":
+        problem = "is not available in this version" if device.lower() == "gpu" else "is unknown"
+        raise WarplensError(f"--device {device} {problem}. Leave it out to run on the CPU.")
+    status = profile(
+        command,
+        output,
+        force=force,
+        threads=threads,
+        kernels=kernels,
+        launches=launches,
+        arch=arch,
+        keep_going=keep_going,
+    )
+    raise typer.Exit(status)
+
+
+def profile(
+    command: Sequence[str],
+    output: Path | None = None,
+    *,
+    force: bool = False,
+    threads: int | None = None,
+    kernels: str | None = None,
+    launches: str | None = None,
+    arch: str = architectures.DEFAULT,
+    keep_going: bool = False,
+) -> int:
+    """Do all that `warplens run` does, and return its exit status."""
+    from warplens.host import compilation, program, session
+    from warplens.host.journal import Selection
+    from warplens.host.recording import Recorder
+
+    settings = session.Settings(
+        architectures.lookup(arch),
+        threads or len(os.sched_getaffinity(0)),
+        keep_going,
+        Selection(_pattern(kernels), *_bounds(launches)),
+    )
+    name, *arguments = command
+    with contextlib.ExitStack() as cleanup:
+        if name.lower().endswith(".cu"):
+            scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="warplens-")))
+            name = str(compilation.build(Path(name), settings.architecture, scratch, _say))
+        program.check(name)
+        path = output or _default_trace(command[0], force)
+        recorder = Recorder(path, list(command), settings.architecture.name, force)
+        status = session.record([name, *arguments], recorder, settings, _say)
+
+    from warplens.view.terminal import print_summary
+
+    try:
+        print_summary(path)
+    except (WarplensError, OSError) as error:  # the program's own status matters more
+        _say(f"no summary: {error}")
+    return status
+
+
+def _say(message: str) -> None:
+    with contextlib.suppress(OSError):
+        sys.stderr.write(f"warplens: {printable(message, lines=True)}\n")
+        sys.stderr.flush()
+
+
+def _default_trace(program: str, force: bool) -> Path:
+    """`app.warplens`, or else the first of `app.2.warplens` and so on that is free."""
+    stem = Path(program).stem
+    later = (Path(f"{stem}.{number}.warplens") for number in itertools.count(2))
+    names = itertools.chain([Path(f"{stem}.warplens")], later)
+    return next(path for path in names if force or not os.path.lexists(path))
+
+
+def _pattern(kernels: str | None) -> re.Pattern[str] | None:
+    try:
+        return None if kernels is None else re.compile(kernels)
+    except re.error as error:
+        raise WarplensError(
+            f"--kernels {kernels} is not a regular expression: {error}. "
+            r"Write .* for any text, and \( for a bracket."
+        ) from None
+
+
+def _bounds(launches: str | None) -> tuple[int, int | None]:
+    bounds = re.fullmatch(r"\s*(\d{,18})\s*:\s*(\d{,18})\s*", ":" if launches is None else launches)
+    if not bounds:
+        raise WarplensError(
+            f"--launches {launches} is not FIRST:END. Write 2:5 for launches 2, 3 and 4; "
+            "either number may be left out."
+        )
+    first, end = int(bounds[1] or 0), int(bounds[2]) if bounds[2] else None
+    if end is not None and end <= first:
+        raise WarplensError(
+            f"--launches {launches} selects nothing, because END is not included. "
+            f"For launch {first} alone, write {first}:{first + 1}."
+        )
+    return first, end

@@ -1,0 +1,73 @@
+"""What the host needs of a device. `warplens.engine.Device` is one."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from warplens import ptx
+from warplens.engine.memory import AddressSpace, Allocation
+from warplens.engine.results import Dim3, Listed, Outcome
+
+
+class Launch(Protocol):
+    def run(self) -> Outcome:
+        """Blocks. The other members are for other threads meanwhile."""
+
+    def cancel(self) -> None: ...
+
+    @property
+    def progress(self) -> int:
+        """Blocks that have finished."""
+
+    @property
+    def waiting(self) -> bool:
+        """Whether it only spins on memory that someone else has to write."""
+
+
+class Kernel(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def module(self) -> ptx.Module: ...
+
+    @property
+    def function(self) -> ptx.Function: ...
+
+    @property
+    def parameters(self) -> Sequence[tuple[int, int]]:
+        """The offset and size of each."""
+
+    @property
+    def parameter_bytes(self) -> int: ...
+
+    @property
+    def shared_bytes(self) -> int: ...
+
+    @property
+    def local_bytes(self) -> int: ...
+
+    @property
+    def listing(self) -> Sequence[Listed]: ...
+
+    def launch(
+        self, grid: Dim3, block: Dim3, arguments: bytes, shared_bytes: int, cooperative: bool
+    ) -> Launch: ...
+
+
+class LoadedModule(Protocol):
+    def variable(self, name: str) -> Allocation: ...
+
+    def kernel(self, name: str) -> Kernel: ...
+
+    def unload(self) -> None: ...
+
+
+class Backend(Protocol):
+    stack_bytes: int
+    heap_bytes: int
+    multiprocessors: int
+
+    @property
+    def memory(self) -> AddressSpace: ...
+
+    def load(self, module: ptx.Module) -> LoadedModule: ...

@@ -1,0 +1,72 @@
+"""One process of the program: its device, and its side of memory and callbacks."""
+
+import contextlib
+import queue
+import threading
+from pathlib import Path
+
+from warplens.host.channel import Channel
+from warplens.host.context import Context
+from warplens.host.mirror import Mirror
+
+
+class Client:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.mirror = Mirror(context.memory, context.process)
+        self.executable = "the program"
+        with contextlib.suppress(OSError):
+            self.executable = str(Path(f"/proc/{context.process}/exe").readlink())
+        self._call_sites: dict[int, str] = {}
+        self._callback_threads: queue.SimpleQueue[Channel | None] = queue.SimpleQueue()
+        self._has_callback_thread = False
+        self._lock = threading.Lock()
+
+    def file_of(self, channel: Channel, address: int) -> str:
+        """The executable or library that `address` lies in."""
+        return channel.locate(address)[0] or self.executable
+
+    def call_site(self, channel: Channel, address: int) -> str:
+        """A return address as `FILE+0xOFFSET`, which `addr2line` can resolve later."""
+        if address not in self._call_sites:
+            file, offset = channel.locate(address)
+            self._call_sites[address] = f"{file or self.executable}+{offset:#x}"
+        return self._call_sites[address]
+
+    def deliver_output(self, channel: Channel) -> None:
+        """Have a thread write what kernels have printed."""
+        if self.context.printed or self.context.failed_assertions:
+            printed, assertions = self.context.take_output()
+            channel.print(printed)
+            channel.print(assertions, error=True)
+
+    def expect_callbacks(self, channel: Channel) -> None:
+        with self._lock:
+            if not self._has_callback_thread:
+                self._has_callback_thread = True
+                channel.start_callback_thread()
+
+    def add_callback_thread(self, channel: Channel) -> None:
+        self._callback_threads.put(channel)
+
+    def call_back(self, function: int, *arguments: int) -> None:
+        """Run a function in the program and wait for it. One that blocks holds up no other."""
+        channel = self._callback_threads.get()
+        try:
+            if channel:
+                if self._callback_threads.empty():
+                    channel.start_callback_thread()
+                self.deliver_output(channel)
+                channel.call(function, *arguments)
+        finally:
+            self._callback_threads.put(channel)
+
+    def departed(self) -> None:
+        """The process has ended, so no callback thread will come."""
+        self._callback_threads.put(None)
+
+    def close(self) -> None:
+        while not self._callback_threads.empty():
+            if channel := self._callback_threads.get():
+                channel.close()
+        self.mirror.close()

@@ -1,0 +1,165 @@
+"""One process's device, in the terms that every compute API shares."""
+
+import contextlib
+import itertools
+import math
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warplens.architectures import Architecture
+from warplens.engine.memory import Allocation, Kind, OutOfMemory
+from warplens.engine.results import Dim3
+from warplens.errors import WarplensError
+from warplens.host.backend import Backend, Kernel
+from warplens.host.journal import Journal, LaunchRecord
+from warplens.host.operations import Operation, Queue, Scheduler
+from warplens.host.shapes import Extent, Pitched
+
+_LARGEST_DEVICE = 48 << 30  # leaves room in the address space for guards and freed ranges
+_POLL_S = 0.002
+
+
+class Configuration(NamedTuple):
+    grid: Dim3
+    block: Dim3
+    shared_bytes: int = 0
+    """Dynamic shared memory."""
+    cooperative: bool = False
+
+
+class Context:
+    """Makes operations, which an API layer checks beforehand and then hands to `scheduler`."""
+
+    def __init__(
+        self, backend: Backend, architecture: Architecture, journal: Journal, process: int
+    ) -> None:
+        backend.multiprocessors = architecture.multiprocessors
+        self.backend = backend
+        self.memory = backend.memory
+        self.architecture = architecture
+        self.journal = journal
+        self.process = process
+        self.scheduler = Scheduler(self._perform)
+        self.capacity = min(architecture.memory_gib << 30, _LARGEST_DEVICE)
+        self.used_bytes = 0
+        self.fault: str | None = None
+        """The kind of the first fatal fault. While it is set, queued work is skipped."""
+        self.printed = bytearray()
+        self.failed_assertions = bytearray()
+        self._queue_numbers = itertools.count()
+        self._lock = threading.Lock()
+        self._abandoned = False
+
+    def new_queue(self) -> Queue:
+        return Queue(next(self._queue_numbers))
+
+    def allocate(self, size: int, kind: Kind, origin: str) -> Allocation:
+        with self._lock:
+            if self.used_bytes + size > self.capacity:
+                raise OutOfMemory(f"the device has no room for {size:,} more bytes")
+            allocation = self.memory.allocate(size, kind, origin=origin)
+            self.used_bytes += size
+        return allocation
+
+    def free(self, allocation: Allocation) -> None:
+        with self._lock:
+            self.memory.free(allocation)
+            self.used_bytes -= allocation.size
+
+    def box(self, place: Pitched, extent: Extent) -> NDArray[np.uint8] | None:
+        """The bytes of a box, by slice and row, if one allocation holds them all."""
+        view = self.memory.view(place.address, place.span(extent))
+        if view is None:
+            return None
+        return np.ndarray(extent[::-1], np.uint8, view, 0, (place.slice_pitch, place.pitch, 1))
+
+    def copy(
+        self, name: str, to: Pitched, source: Pitched, extent: Extent, move: Callable[[], object]
+    ) -> Operation:
+        """`move` does the work, here or in the program. A fill's `source` has address 0."""
+
+        def work() -> None:
+            move()
+            if self.memory.observer:
+                for rows in zip(to.rows(extent), source.rows(extent), strict=True):
+                    self.memory.note_copy(*rows, extent.width)
+
+        return Operation("copy", name, work)
+
+    def launch(
+        self, kernel: Kernel, configuration: Configuration, arguments: bytes, queue: Queue
+    ) -> Operation:
+        grid, block, shared_bytes, cooperative = configuration
+        launch = kernel.launch(grid, block, arguments, shared_bytes, cooperative)
+        record = self.announce(configuration, queue)
+
+        def work() -> None:
+            outcome = launch.run()
+            if outcome.output or outcome.faults:
+                with self._lock:
+                    self.printed += outcome.output
+                    for fault in outcome.faults:
+                        if fault.kind == "assert":
+                            self.failed_assertions += f"{fault.message}\n".encode()
+                        if fault.fatal:
+                            self.fault = self.fault or fault.kind
+            self.journal.finished(record, kernel, outcome)
+
+        return Operation(
+            "kernel",
+            kernel.name,
+            work,
+            launch=launch,
+            launch_number=record.number,
+            blocks=math.prod(grid),
+        )
+
+    def announce(self, configuration: Configuration, queue: Queue) -> LaunchRecord:
+        """Give a launch its number."""
+        grid, block, shared_bytes, _ = configuration
+        number = self.journal.next_launch()
+        return LaunchRecord(number, self.process, queue.number, grid, block, shared_bytes)
+
+    def take_output(self) -> tuple[bytes, bytes]:
+        """What kernels have printed since the last call, and their failed assertions."""
+        with self._lock:
+            taken = bytes(self.printed), bytes(self.failed_assertions)
+            self.printed.clear()
+            self.failed_assertions.clear()
+        return taken
+
+    def close(self, patience_s: Callable[[], float]) -> None:
+        """Finish what is queued, but cancel it once it has made no progress for `patience_s`."""
+        self.scheduler.start_now()
+        seen, since = None, time.monotonic()
+        while not self.scheduler.idle:
+            running = [(each.id, each.launch) for each in self.scheduler.running()]
+            launches = [launch for _, launch in running if launch]
+            progress = [id_ for id_, _ in running], [launch.progress for launch in launches]
+            if progress != seen:
+                seen, since = progress, time.monotonic()
+            if self._abandoned or time.monotonic() - since >= patience_s():
+                self._abandoned = True
+                for launch in launches:
+                    launch.cancel()
+            time.sleep(_POLL_S)
+        self.scheduler.close()
+
+    def _perform(self, operation: Operation) -> None:
+        if self._abandoned or (self.fault and not operation.essential) or not operation.work:
+            return
+        try:
+            with contextlib.suppress(ConnectionError):  # it needed a thread that has ended
+                operation.work()
+            if operation.kind != "marker":
+                self.journal.activity(self.process, operation)
+        except Exception as error:
+            self.fault = self.fault or "internal"
+            cause = str(error) if isinstance(error, WarplensError) else traceback.format_exc()
+            self.journal.refuse(f"{operation.name} failed: {cause}")

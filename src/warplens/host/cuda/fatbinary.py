@@ -1,0 +1,97 @@
+"""Finds the PTX in the containers that nvcc embeds in a program.
+
+Their layout is not documented, so the tests compare what comes out with `cuobjdump`'s answer.
+"""
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from warplens.errors import WarplensError
+
+Read = Callable[[int, int], bytes]
+"""Gives the bytes at an address."""
+
+_WRAPPER = struct.Struct("<IIQQ")
+_HEADER = struct.Struct("<IHHQ")
+_ENTRY = struct.Struct("<HxxIQI8xI8xQ8xQ")
+_WRAPPER_MAGIC, _MAGIC = 0x466243B1, 0xBA55ED50
+_RELOCATABLE = 2
+_PTX = 1
+_LZ4, _ZSTD = 0x2000, 0x8000
+
+
+class Image(NamedTuple):
+    """One compilation of a source file: PTX, machine code or something else, for one target."""
+
+    kind: int
+    target: int
+    address: int
+    size: int
+    flags: int
+    plain_size: int
+
+    @property
+    def is_ptx(self) -> bool:
+        return self.kind == _PTX
+
+
+def containers(read: Read, wrapper: int) -> list[int]:
+    """The addresses of a wrapper's containers: one for each source file if built with `-rdc`."""
+    magic, version, container, listed = _WRAPPER.unpack(read(wrapper, _WRAPPER.size))
+    if magic != _WRAPPER_MAGIC:
+        raise _unreadable(f"its wrapper begins with {magic:#x}")
+    if version != _RELOCATABLE:
+        return [container]
+    found: list[int] = []
+    while container := int.from_bytes(read(listed + 8 * len(found), 8), "little"):
+        found.append(container)
+    return found
+
+
+def images(read: Read, container: int) -> Iterator[Image]:
+    magic, _, header_size, size = _HEADER.unpack(read(container, _HEADER.size))
+    if magic != _MAGIC:
+        raise _unreadable(f"it begins with {magic:#x}")
+    address = container + header_size
+    end = address + size
+    while address < end:
+        kind, skip, padded, packed, target, flags, plain = _ENTRY.unpack(read(address, _ENTRY.size))
+        if skip < _ENTRY.size or address + skip + padded > end:
+            raise _unreadable("a part of it overruns the whole")
+        size = packed if flags & (_LZ4 | _ZSTD) else padded
+        yield Image(kind, target, address + skip, size, flags, plain)
+        address += skip + padded
+
+
+def best_ptx(available: Sequence[Image], target: int) -> Image | None:
+    """What a GPU of that compute capability would take or, if all are too new, the oldest."""
+    choices = sorted((image for image in available if image.is_ptx), key=lambda i: i.target)
+    fitting = [image for image in choices if image.target <= target]
+    return fitting[-1] if fitting else next(iter(choices), None)
+
+
+def text_of(read: Read, image: Image) -> str:
+    data = read(image.address, image.size)
+    if image.flags & _ZSTD:
+        import zstandard
+
+        try:
+            data = zstandard.decompress(data, image.plain_size)
+        except zstandard.ZstdError as error:
+            raise _unreadable(str(error)) from None
+    elif image.flags & _LZ4:
+        import lz4.block
+
+        try:
+            data = lz4.block.decompress(data, image.plain_size)
+        except lz4.block.LZ4BlockError as error:
+            raise _unreadable(str(error)) from None
+    return data.rstrip(b"\0").decode(errors="surrogateescape")
+
+
+def _unreadable(cause: str) -> WarplensError:
+    return WarplensError(
+        f"its device code is damaged, or in a format that warplens does not know ({cause}). "
+        "Build it again, with nvcc 12 or 13."
+    )

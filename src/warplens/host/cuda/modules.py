@@ -1,0 +1,172 @@
+"""The program's kernels and variables, loaded when they are first used."""
+
+import functools
+import math
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from warplens import architectures, ptx, toolkit
+from warplens.engine.memory import Allocation
+from warplens.errors import WarplensError
+from warplens.host.backend import Kernel, LoadedModule
+from warplens.host.channel import Channel
+from warplens.host.client import Client
+from warplens.host.cuda import fatbinary
+from warplens.host.cuda.status import Failure, Status
+
+_ALWAYS_FITS = 256  # threads, at the 255 registers each that ptxas never exceeds
+_SCRATCH_REGISTERS = 16  # what ptxas may need beyond those that the PTX names
+
+
+class Unusable(Failure):
+    """A kernel or a variable that the program does have, but warplens cannot provide."""
+
+    def __init__(self, status: Status, name: str, cause: str) -> None:
+        super().__init__(status)
+        self.name, self.cause = name, cause
+
+
+class Function:
+    """A kernel, with the attributes that CUDA gives it."""
+
+    def __init__(self, kernel: Kernel, architecture: architectures.Architecture) -> None:
+        self.kernel = kernel
+        self.most_dynamic_bytes = architectures.SHARED_PER_BLOCK - kernel.shared_bytes
+        self.carveout = -1
+        directives = kernel.function.directives
+        self.required_block = directives.get("reqntid")
+        bounds = self.required_block or directives.get("maxntid")
+        self.bound = math.prod(bounds) if bounds else None
+        self._architecture = architecture
+
+    @functools.cached_property
+    def resources(self) -> "toolkit.Resources | None":
+        """What ptxas makes of it. Asking is slow."""
+        text = ptx.extract(self.kernel.module, self.kernel.name)
+        return toolkit.resources(text, self.kernel.name, self._architecture.name)
+
+    @property
+    def registers(self) -> int | None:
+        return self.resources.registers if self.resources else None
+
+    @property
+    def most_threads(self) -> int:
+        most = min(self.bound or architectures.THREADS_PER_BLOCK, architectures.THREADS_PER_BLOCK)
+        return min(most, _threads_with(self.registers)) if self.registers else most
+
+    def has_registers_for(self, threads: int) -> bool:
+        """Asks ptxas only when it cannot be told otherwise."""
+        return threads <= self._sure_threads or threads <= self.most_threads
+
+    @functools.cached_property
+    def _sure_threads(self) -> int:
+        if self.bound:
+            return self.bound  # ptxas keeps within it
+        if any(entry.function != self.kernel.name for entry in self.kernel.listing):
+            return _ALWAYS_FITS
+        types = self.kernel.function.registers.values()
+        named = sum(0 if kind == "pred" else 2 if kind.endswith("64") else 1 for kind in types)
+        return _threads_with(min(named + _SCRATCH_REGISTERS, 255))
+
+
+def _threads_with(registers: int) -> int:
+    return architectures.warps_in_registers(registers) * architectures.WARP_SIZE
+
+
+@dataclass(slots=True)
+class _Binary:
+    module: ptx.Module
+    loaded: LoadedModule
+    managed: bool = False
+    """Whether the program holds pointers into it, which must outlast a reset."""
+
+
+class Modules:
+    """Looks things up by the host address that the program registered for them."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._binaries: dict[int, _Binary] = {}
+        self._functions: dict[int, Function] = {}
+        self._variables: dict[int, Allocation] = {}
+        self._unusable: dict[int, Unusable] = {}
+        self._homes: dict[int, int] = {}
+        self._lock = threading.Lock()
+
+    def function(self, channel: Channel, address: int) -> Function | None:
+        if address not in self._functions:
+            self._resolve(channel, address)
+        return self._functions.get(address)
+
+    def variable(self, channel: Channel, address: int) -> Allocation | None:
+        if address not in self._variables:
+            self._resolve(channel, address)
+        return self._variables.get(address)
+
+    def forget(self, wrapper: int) -> None:
+        """Its addresses may come to mean something else. Queued launches keep what they need."""
+        with self._lock:
+            self._binaries.pop(wrapper, None)
+            for address in [address for address, home in self._homes.items() if home == wrapper]:
+                for table in self._homes, self._functions, self._variables, self._unusable:
+                    table.pop(address, None)
+
+    def reset(self) -> None:
+        """Variables go back to their first values. Nothing may be running."""
+        for wrapper, binary in list(self._binaries.items()):
+            if not binary.managed:
+                self.forget(wrapper)
+                binary.loaded.unload()
+
+    def _resolve(self, channel: Channel, address: int) -> None:
+        with self._lock:
+            if address not in self._homes and (found := channel.describe(address)):
+                try:
+                    binary = self._binaries.get(found.binary) or self._load(channel, found.binary)
+                    self._admit(binary, address, found.name, found.is_function)
+                except _NoPtx as error:
+                    status = Status.NO_KERNEL_IMAGE_FOR_DEVICE
+                    self._unusable[address] = Unusable(status, found.name, str(error))
+                except WarplensError as error:
+                    self._unusable[address] = Unusable(Status.INVALID_PTX, found.name, str(error))
+                self._homes[address] = found.binary
+            if unusable := self._unusable.get(address):
+                raise unusable.with_traceback(None)
+
+    def _admit(self, binary: _Binary, address: int, name: str, is_function: bool) -> None:
+        if name not in (binary.module.functions if is_function else binary.module.variables):
+            raise _NoPtx(f"the PTX of {binary.module.name} lacks it. {_REMEDY}")
+        if is_function:
+            architecture = self._client.context.architecture
+            self._functions[address] = Function(binary.loaded.kernel(name), architecture)
+        else:
+            self._variables[address] = binary.loaded.variable(name)
+            binary.managed |= binary.module.variables[name].managed
+
+    def _load(self, channel: Channel, wrapper: int) -> _Binary:
+        context = self._client.context
+        file = Path(self._client.file_of(channel, wrapper)).name
+        modules, targets = [], set()
+        for container in fatbinary.containers(channel.load, wrapper):
+            images = list(fatbinary.images(channel.load, container))
+            targets.update(f"sm_{image.target}" for image in images)
+            if image := fatbinary.best_ptx(images, context.architecture.number):
+                text = fatbinary.text_of(channel.load, image)
+                modules.append(ptx.Module(text, f"{file}.compute_{image.target}.ptx"))
+        if not modules:
+            held = ", ".join(sorted(targets))
+            raise _NoPtx(f"{file} holds no PTX for it, only machine code for {held}. {_REMEDY}")
+        module = ptx.link(modules) if len(modules) > 1 else modules[0]
+        self._binaries[wrapper] = _Binary(module, context.backend.load(module))
+        return self._binaries[wrapper]
+
+
+class _NoPtx(WarplensError):
+    pass
+
+
+_REMEDY = (
+    "warplens runs PTX: build with -arch=sm_80 or the like, which embeds it, or add "
+    "-gencode arch=compute_80,code=compute_80."
+)

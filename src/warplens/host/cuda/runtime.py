@@ -1,0 +1,102 @@
+"""The state that CUDA keeps for a process."""
+
+import itertools
+import threading
+from collections import Counter
+from dataclasses import dataclass, field
+
+from warplens.engine.memory import Allocation
+from warplens.host.client import Client
+from warplens.host.cuda.modules import Modules
+from warplens.host.operations import Operation, Queue
+
+_FIRST_HANDLE = 0x7A00_0000_0000_0000  # no pointer, so that a stray dereference crashes at once
+
+
+@dataclass(slots=True, eq=False)
+class Stream:
+    queue: Queue
+    flags: int = 0
+    priority: int = 0
+    attributes: dict[int, bytes] = field(default_factory=dict)
+
+    @property
+    def blocking(self) -> bool:
+        """Whether it takes turns with the legacy default stream."""
+        return not self.flags & 1
+
+
+@dataclass(slots=True, eq=False)
+class Event:
+    timed: bool
+    marker: Operation | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Pool:
+    """Only its settings and statistics are real: all memory comes from the device."""
+
+    settings: dict[int, int] = field(default_factory=dict)
+    used: int = 0
+    most_used: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Buffer:
+    """Memory that the program allocated or registered."""
+
+    address: int
+    size: int
+    allocation: Allocation | None
+    """None for registered memory that kernels cannot reach."""
+    flags: int = 0
+    pool: Pool | None = None
+
+
+class Runtime:
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self.context = client.context
+        self.modules = Modules(client)
+        self.lock = threading.RLock()
+        self.new_handle = itertools.count(_FIRST_HANDLE, 16).__next__
+        self.legacy = Stream(self.context.new_queue())
+        self.streams: dict[int, Stream] = {}
+        self.events: dict[int, Event] = {}
+        self.buffers: dict[int, Buffer] = {}
+        self.registered: dict[int, Buffer] = {}
+        self.hints: dict[Allocation, dict[int, int]] = {}
+        self.default_pool = self.current_pool = self.new_handle()
+        self.pools = {self.default_pool: Pool()}
+        self.settings: dict[str | int, int] = {}
+        """Limits by number, and what else the program has set by name."""
+        self.allocations_by: Counter[str] = Counter()
+        self.texts: dict[str, int] = {}
+        """The addresses of strings that the program has been given."""
+        self.closed_libraries: set[str] = set()
+        self._ahead_of_legacy: dict[Stream, Operation] = {}
+
+    def submit(self, stream: Stream, operation: Operation, *after: Operation) -> Operation:
+        """Queue work under the rule that the legacy stream and blocking streams take turns."""
+        earlier = list(after)
+        self.context.scheduler.wait_for_room(stream.queue)
+        with self.lock:
+            if stream is self.legacy:
+                earlier += self._ahead_of_legacy.values()
+                self._ahead_of_legacy.clear()
+            elif stream.blocking:
+                last = self.legacy.queue.last
+                if last and stream not in self._ahead_of_legacy:
+                    earlier.append(last)
+                self._ahead_of_legacy[stream] = operation
+            self.context.scheduler.submit(stream.queue, operation, earlier)
+        return operation
+
+    def is_idle(self, stream: Stream) -> bool:
+        with self.lock:
+            others = list(self._ahead_of_legacy.values()) if stream is self.legacy else []
+        return not stream.queue.unfinished and all(operation.done for operation in others)
+
+    @property
+    def has_work_ahead_of_legacy(self) -> bool:
+        return bool(self._ahead_of_legacy)

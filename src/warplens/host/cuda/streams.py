@@ -1,0 +1,129 @@
+"""Streams, and host functions in them."""
+
+from warplens.host.cuda.calls import Caller, Flags, InEvent, InStream, Int, Pointer, api, look_up
+from warplens.host.cuda.runtime import Stream
+from warplens.host.cuda.status import Status, require, status_of
+from warplens.host.operations import Operation
+
+_LEAST_PRIORITY, _GREATEST_PRIORITY = 0, -5
+_ATTRIBUTE_BYTES = 64
+
+
+@api("cudaStreamCreateWithPriority")
+def create(caller: Caller, result: Pointer, flags: Flags, priority: Int) -> None:
+    """Priorities are hints: work runs in the order of its submission."""
+    require(flags <= 1)
+    priority = min(max(priority, _GREATEST_PRIORITY), _LEAST_PRIORITY)
+    handle = caller.runtime.new_handle()
+    caller.runtime.streams[handle] = Stream(caller.context.new_queue(), flags, priority)
+    caller.store_word(result, handle)
+
+
+@api("cudaStreamCreateWithFlags")
+def create_with_flags(caller: Caller, result: Pointer, flags: Flags) -> None:
+    create(caller, result, flags, 0)
+
+
+@api("cudaStreamCreate")
+def create_plain(caller: Caller, result: Pointer) -> None:
+    create(caller, result, 0, 0)
+
+
+@api("cudaStreamDestroy")
+def destroy(caller: Caller, handle: int) -> None:
+    look_up(caller.runtime.streams, handle)
+    del caller.runtime.streams[handle]
+
+
+@api("cudaDeviceGetStreamPriorityRange")
+def get_priority_range(caller: Caller, least: int, greatest: int) -> None:
+    for result, priority in (least, _LEAST_PRIORITY), (greatest, _GREATEST_PRIORITY):
+        if result:
+            caller.store_int(result, priority)
+
+
+@api("cudaStreamGetPriority")
+def get_priority(caller: Caller, stream: InStream, result: Pointer) -> None:
+    caller.store_int(result, stream.priority)
+
+
+@api("cudaStreamGetFlags")
+def get_flags(caller: Caller, stream: InStream, result: Pointer) -> None:
+    caller.store_int(result, stream.flags)
+
+
+@api("cudaStreamGetId")
+def get_id(caller: Caller, stream: InStream, result: Pointer) -> None:
+    caller.store_word(result, stream.queue.number + 1)
+
+
+@api("cudaStreamGetDevice")
+def get_device(caller: Caller, stream: InStream, result: Pointer) -> None:
+    caller.store_int(result, 0)
+
+
+@api("cudaStreamSetAttribute")
+def set_attribute(caller: Caller, stream: InStream, attribute: Int, value: Pointer) -> None:
+    """All of them are hints about caches and scheduling."""
+    stream.attributes[attribute] = caller.channel.load(value, _ATTRIBUTE_BYTES)
+
+
+@api("cudaStreamGetAttribute")
+def get_attribute(caller: Caller, stream: InStream, attribute: Int, result: Pointer) -> None:
+    caller.store(result, stream.attributes.get(attribute, bytes(_ATTRIBUTE_BYTES)))
+
+
+@api("cudaStreamCopyAttributes")
+def copy_attributes(caller: Caller, to: InStream, source: InStream) -> None:
+    to.attributes = source.attributes.copy()
+
+
+@api("cudaStreamIsCapturing", "cudaStreamGetCaptureInfo")
+@api("cudaStreamGetCaptureInfo_v2", "cudaStreamGetCaptureInfo_v3")
+def is_capturing(caller: Caller, stream: InStream, result: Pointer) -> None:
+    """Never, since no capture can begin."""
+    caller.store_int(result, 0)
+
+
+@api("cudaStreamSynchronize")
+def synchronize(caller: Caller, stream: InStream) -> None:
+    last = stream.queue.last
+    if stream is caller.runtime.legacy and caller.runtime.has_work_ahead_of_legacy:
+        last = caller.submit(stream, Operation())
+    if last:
+        caller.synchronize(last)
+
+
+@api("cudaStreamQuery")
+def query(caller: Caller, stream: InStream) -> None:
+    caller.context.scheduler.start_now()
+    require(caller.runtime.is_idle(stream), Status.NOT_READY)
+    caller.check()
+
+
+@api("cudaStreamWaitEvent")
+def wait_for_event(caller: Caller, stream: InStream, event: InEvent, flags: Flags) -> None:
+    require(flags <= 1)
+    if event.marker:
+        caller.submit(stream, Operation(), event.marker)
+
+
+@api("cudaLaunchHostFunc", "cudaLaunchHostFunc_v2")
+def launch_host_function(caller: Caller, stream: InStream, function: Pointer, data: int) -> None:
+    client = caller.client
+    client.expect_callbacks(caller.channel)
+    caller.submit(
+        stream, Operation("call", "host function", lambda: client.call_back(function, data))
+    )
+
+
+@api("cudaStreamAddCallback")
+def add_callback(caller: Caller, handle: int, function: Pointer, data: int, flags: Flags) -> None:
+    require(flags == 0)
+    stream, client, context = caller.stream(handle), caller.client, caller.context
+
+    def work() -> None:
+        client.call_back(function, handle, status_of(context.fault) if context.fault else 0, data)
+
+    client.expect_callbacks(caller.channel)
+    caller.submit(stream, Operation("call", "stream callback", work, essential=True))

@@ -1,0 +1,151 @@
+"""What a run writes to its trace and says to its user, for all of the program's processes."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from warplens import ptx, trace
+
+if TYPE_CHECKING:
+    from warplens.engine.results import Dim3, Fault, Outcome
+    from warplens.host.backend import Kernel
+    from warplens.host.operations import Operation
+    from warplens.host.recording import Recorder
+
+_MOST_MESSAGES = 50
+_NO_LINE_INFO = (
+    "{kernel} was built without line information, so its counts have no source lines. "
+    "Add -lineinfo to the nvcc command."
+)
+
+
+class LaunchRecord(NamedTuple):
+    number: int
+    process: int
+    stream: int
+    grid: Dim3
+    block: Dim3
+    shared_bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """The launches whose counters are kept."""
+
+    kernels: re.Pattern[str] | None = None
+    first: int = 0
+    end: int | None = None
+
+    def takes_kernel(self, name: str) -> bool:
+        return not self.kernels or any(map(self.kernels.search, (name, trace.demangle(name))))
+
+    def takes_launch(self, number: int) -> bool:
+        return self.first <= number and (self.end is None or number < self.end)
+
+
+class Journal:
+    def __init__(
+        self, recorder: Recorder, selection: Selection, say: Callable[[str], None]
+    ) -> None:
+        self.failed = False
+        """Whether a kernel has faulted, or something could not run."""
+        self.launches = 0
+        self.profiled = 0
+        self.next_launch = itertools.count().__next__
+        self._recorder = recorder
+        self._selection = selection
+        self._say = say
+        self._said: set[object] = set()
+        self._taken: dict[str, bool] = {}
+        self._lock = threading.Lock()
+
+    def finished(self, record: LaunchRecord, kernel: Kernel, outcome: Outcome) -> None:
+        name = kernel.name
+        if name not in self._taken:
+            self._taken[name] = self._selection.takes_kernel(name)
+        profiled = self._taken[name] and self._selection.takes_launch(record.number)
+        if profiled and not kernel.module.has_line_info:
+            self.tell(_NO_LINE_INFO.format(kernel=trace.demangle(name)), topic=_NO_LINE_INFO)
+        for fault in outcome.faults:
+            self._tell_of(fault, kernel, record.number)
+        self.launches += 1
+        self.profiled += profiled
+        self._recorder.launch(
+            kernel,
+            outcome,
+            launch=record.number,
+            process=record.process,
+            stream=record.stream,
+            grid=record.grid,
+            block=record.block,
+            shared_bytes=record.shared_bytes,
+            profiled=profiled,
+        )
+
+    def unrunnable(self, record: LaunchRecord, name: str, cause: str) -> None:
+        self.failed = True
+        self.tell(f"{trace.demangle(name)} cannot run: {cause}", topic=cause)
+        self._recorder.unrunnable(
+            name,
+            cause,
+            launch=record.number,
+            process=record.process,
+            stream=record.stream,
+            grid=record.grid,
+            block=record.block,
+        )
+
+    def activity(self, process: int, operation: Operation) -> None:
+        """Record an operation that has just done its work."""
+        assert operation.queue and operation.origin
+        own = operation.queue.number
+        self._recorder.activity(
+            operation.id,
+            process,
+            f"stream {own}",
+            operation.kind,
+            operation.name,
+            operation.launch_number,
+            operation.begin_ns,
+            time.monotonic_ns(),
+            *operation.origin,
+            [(id_, "stream" if at == own else "event") for at, id_ in operation.sources.items()],
+        )
+
+    def refuse(self, message: str) -> None:
+        """Say and record that some of the program's work was not done."""
+        self.failed = True
+        self.warn(message)
+
+    def warn(self, message: str) -> None:
+        """Say and record that some of the program's work may be missing from the trace."""
+        if self.tell(message):
+            self._recorder.finding("not_profiled", message)
+
+    def tell(self, message: str, topic: object = None) -> bool:
+        """Say something at once, unless its topic has come up before. Returns whether it had not."""
+        with self._lock:
+            if (topic or message) in self._said:
+                return False
+            self._said.add(topic or message)
+            if len(self._said) < _MOST_MESSAGES:
+                self._say(message)
+            elif len(self._said) == _MOST_MESSAGES:
+                self._say("there are more problems; `warplens report` lists them")
+        return True
+
+    def _tell_of(self, fault: Fault, kernel: Kernel, launch: int) -> None:
+        self.failed = True
+        place = ""
+        if fault.pc is not None:
+            position = ptx.user_position(kernel.listing[fault.pc].instruction.positions)
+            if position and position.line:
+                place = f"{position.file}:{position.line}: "
+        message = f"{place}{trace.demangle(kernel.name)}, launch {launch}: {fault.message}"
+        self.tell(message, topic=(kernel.name, fault.pc, fault.kind))

@@ -1,0 +1,125 @@
+"""Starts the user's program with the shim in it, and ends it."""
+
+import contextlib
+import os
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+
+from warplens.errors import WarplensError
+
+_ELF_MAGIC = b"\x7fELF"
+_SOCKET_NAME_BYTES = 108
+
+
+def check(name: str) -> None:
+    """Raise unless `name` is something that can be started, in which the shim will load."""
+    found = shutil.which(name)
+    if found is None:
+        raise WarplensError(_why_not_found(name))
+    with contextlib.suppress(PermissionError), Path(found).open("rb") as file:
+        if not file.read(len(_ELF_MAGIC)).startswith((_ELF_MAGIC, b"#!")):
+            raise WarplensError(
+                f"{name} is neither a Linux executable nor a script that begins with #!. "
+                "Name its interpreter too, as in `warplens run -- sh script.sh`."
+            )
+    if Path(found).stat().st_mode & 0o6000 and Path(found).stat().st_uid != os.geteuid():
+        raise WarplensError(
+            f"{name} runs as another user, so warplens cannot be loaded into it. "
+            "Put it first instead, as in `sudo warplens run -- ./app`."
+        )
+
+
+def _why_not_found(name: str) -> str:
+    path = Path(name)
+    if path.is_dir():
+        return f"{name} is a folder. Name the program to run."
+    if not path.exists():
+        where = "" if "/" in name else " on PATH"
+        return f"{name} was not found{where}. Check its name, and that it has been built."
+    if os.access(path, os.X_OK):
+        return f"{name} was not found on PATH. To run the one in this folder, write ./{name}"
+    return f"{name} is not executable. If it is a program, run `chmod +x` on it."
+
+
+class Program:
+    """The program, and all that it starts. Its calls come to `listener`."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        self.status: int | None = None
+        """Once it has ended: its exit status, or minus the signal that killed it."""
+        self.alive = True
+        """Whether it, or any process that it started, still runs."""
+        self._name = command[0]
+        self._resources = contextlib.ExitStack()
+        address = f"warplens-{os.urandom(16).hex()}"
+        self.listener = self._resources.enter_context(socket.socket(socket.AF_UNIX))
+        self.listener.bind(f"\0{address}".ljust(_SOCKET_NAME_BYTES, "\0"))
+        self.listener.listen(socket.SOMAXCONN)
+        self._control, far_end = socket.socketpair()
+        self._resources.enter_context(self._control)
+        keeper = Path(__file__).with_name("keeper.py")
+        with far_end:
+            far_end.set_inheritable(True)
+            self._keeper = subprocess.Popen(
+                [sys.executable, "-I", "-S", keeper, str(far_end.fileno()), *command],
+                env=self._environment(address),
+                close_fds=False,
+            )
+
+    def wait(self, timeout_s: float) -> None:
+        """Return early if `status` or `alive` changes."""
+        if not select.select([self._control] if self.alive else [], [], [], timeout_s)[0]:
+            return
+        report = ""
+        with contextlib.suppress(ConnectionError):
+            report = self._control.recv(4096).decode().strip()
+        if not report:
+            self.alive = False
+            self.status = -signal.SIGKILL if self.status is None else self.status
+        elif report.lstrip("-").isdigit():
+            self.status = int(report)
+        else:
+            raise WarplensError(
+                f"{self._name} could not be started: {report}. Check that it was built for this "
+                "machine or, if it is a script, that its #! line names a program that exists."
+            )
+
+    def send_signal(self, number: int) -> None:
+        """Signal every process."""
+        with contextlib.suppress(OSError):
+            self._control.send(bytes([number]))
+
+    def let_go(self) -> None:
+        """Leave the processes that remain to themselves."""
+        self.send_signal(0)
+
+    def close(self) -> None:
+        """Kill every process that was not let go."""
+        self._resources.close()
+        self._keeper.wait()
+
+    def _environment(self, address: str) -> dict[str, str]:
+        shim = str(resources.files("warplens.host") / "libwarplens-shim.so")
+        if not Path(shim).exists():
+            raise WarplensError(f"{shim} is missing. Install warplens again.")
+        if " " in shim or ":" in shim:  # LD_PRELOAD would split the path there
+            file = self._resources.enter_context(Path(shim).open("rb"))
+            shim = f"/proc/{os.getpid()}/fd/{file.fileno()}"
+
+        def joined(*parts: str | None) -> str:
+            return ":".join(filter(None, parts))
+
+        return {
+            **os.environ,
+            "WARPLENS_SOCKET": address,
+            "LD_PRELOAD": joined(os.environ.get("LD_PRELOAD"), shim),
+            # AddressSanitizer wants to be loaded first, in case others replace malloc. We do not.
+            "ASAN_OPTIONS": joined("verify_asan_link_order=0", os.environ.get("ASAN_OPTIONS")),
+        }

@@ -1,0 +1,122 @@
+"""Serves every thread of every process that the program starts."""
+
+import contextlib
+import math
+import os
+import socket
+import struct
+import threading
+import time
+from collections.abc import Callable
+
+from warplens.architectures import Architecture
+from warplens.engine import memory
+from warplens.host import cuda
+from warplens.host.backend import Backend
+from warplens.host.channel import Channel
+from warplens.host.client import Client
+from warplens.host.context import Context
+from warplens.host.journal import Journal
+from warplens.host.operations import Operation
+
+_CREDENTIALS = struct.Struct("3i")
+_PATIENCE_S = 5.0
+
+
+class Server:
+    """A process keeps one connection open for as long as it lives, and each thread has its own."""
+
+    def __init__(
+        self,
+        listener: socket.socket,
+        new_backend: Callable[[], Backend],
+        architecture: Architecture,
+        journal: Journal,
+    ) -> None:
+        self._listener = listener
+        self._new_backend = new_backend
+        self._architecture = architecture
+        self._journal = journal
+        self._runtimes: dict[int, cuda.Runtime] = {}
+        self._connections: set[socket.socket] = set()
+        self._threads: set[threading.Thread] = set()
+        self._cancel_at = math.inf
+        self._acceptor = threading.Thread(target=self._accept, name="warplens-accept", daemon=True)
+        self._acceptor.start()
+
+    @property
+    def busy(self) -> bool:
+        """Whether any process has a device, or has left work on one."""
+        return bool(self._runtimes)
+
+    def running(self) -> list[Operation]:
+        contexts = [runtime.context for runtime in list(self._runtimes.values())]
+        return [operation for context in contexts for operation in context.scheduler.running()]
+
+    def cancel_leftovers(self, after_s: float) -> None:
+        """Limit the time that work may go on for once its process has ended."""
+        self._cancel_at = min(self._cancel_at, time.monotonic() + after_s)
+
+    def close(self) -> None:
+        self.cancel_leftovers(0)
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._acceptor.join()
+        for connection in list(self._connections):
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        for thread in list(self._threads):
+            thread.join()
+
+    def _accept(self) -> None:
+        with contextlib.suppress(OSError):
+            while True:
+                connection, _ = self._listener.accept()
+                thread = threading.Thread(target=self._serve, args=[connection], daemon=True)
+                self._connections.add(connection)
+                self._threads.add(thread)
+                thread.start()
+
+    def _serve(self, connection: socket.socket) -> None:
+        credentials = connection.getsockopt(
+            socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size
+        )
+        process, user, _ = _CREDENTIALS.unpack(credentials)
+        channel, handed_over = Channel(connection), False
+        try:
+            if user != os.geteuid():
+                return
+            greeting = channel.receive()
+            identity, thread = greeting.arguments[:2]
+            if greeting.name.startswith(b"process"):
+                self._attend_process(channel, identity, process)
+            elif runtime := self._runtimes.get(identity):
+                channel.finish(0)
+                cuda.serve(runtime, channel, thread)
+                runtime.client.add_callback_thread(channel)
+                handed_over = True
+        except ConnectionError:
+            pass
+        except OSError as error:
+            self._journal.refuse(
+                f"process {process} can have no device: {error.strerror}. "
+                "Its memory is a large sparse file, so lift any `ulimit -v`, `-f` or `-n`."
+            )
+        finally:
+            self._connections.discard(connection)
+            self._threads.discard(threading.current_thread())
+            if not handed_over:
+                channel.close()
+
+    def _attend_process(self, channel: Channel, identity: int, process: int) -> None:
+        context = Context(self._new_backend(), self._architecture, self._journal, process)
+        client = Client(context)
+        self._runtimes[identity] = cuda.Runtime(client)
+        try:
+            channel.map_device(memory.BASE, memory.SIZE, context.memory.fd, client.mirror.fd)
+            channel.finish(0)
+            channel.receive()  # nothing more comes but the end
+        finally:
+            client.departed()
+            context.close(lambda: _PATIENCE_S if time.monotonic() < self._cancel_at else 0)
+            client.close()
+            del self._runtimes[identity]

@@ -1,0 +1,157 @@
+"""One run of a program, from its start to a closed trace."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from warplens import trace
+from warplens.architectures import Architecture
+from warplens.host.journal import Journal, Selection
+from warplens.host.program import Program
+from warplens.host.recording import Recorder
+
+if TYPE_CHECKING:
+    from warplens.host.server import Server
+
+_POLL_S = 0.05
+_FORWARD_AFTER_S = 0.3  # a signal from the terminal reaches the program without our help
+_KILL_AFTER_S = 3.0
+_LEFTOVERS_AFTER_CRASH_S = 0.5
+_STRAGGLERS_S = 1.0
+_FIRST_PROGRESS_S = 3.0
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    architecture: Architecture
+    threads: int
+    keep_going: bool = False
+    selection: Selection = field(default_factory=Selection)
+
+
+def record(
+    command: Sequence[str],
+    recorder: Recorder,
+    settings: Settings,
+    say: Callable[[str], None],
+) -> int:
+    """Run a program on the CPU device, close `recorder`, and return the run's exit status."""
+    journal = Journal(recorder, settings.selection, say)
+    status = 1
+    try:
+        with _noting_signals() as signals, contextlib.closing(Program(command)) as program:
+            # The program starts up while these load.
+            from warplens.engine import Device
+            from warplens.host.server import Server
+
+            server = Server(
+                program.listener,
+                lambda: Device(settings.threads, settings.keep_going),
+                settings.architecture,
+                journal,
+            )
+            with contextlib.closing(server):
+                code = _supervise(program, server, signals, _Progress(journal, server, say))
+        if code < 0 and not signals:
+            say(f"{command[0]} was killed by signal {-code} ({signal.strsignal(-code)})")
+        if journal.launches and not journal.profiled:
+            say("no launch matched --kernels and --launches, so none has counters")
+        status = 128 - code if code < 0 else code or int(journal.failed)
+        if signals and code == -signal.SIGKILL:
+            status = 128 + signals[0]
+    finally:
+        recorder.close(status)
+    return status
+
+
+def _supervise(program: Program, server: Server, signals: list[int], progress: _Progress) -> int:
+    """Wait for the program and for the work that it leaves behind. Returns its return code."""
+    while program.status is None and not signals:
+        program.wait(_POLL_S)
+        progress.show()
+    if program.status == 0:
+        # It may have left CUDA programs running in the background, or about to start.
+        quiet_since = time.monotonic()
+        while program.alive and not signals:
+            program.wait(_POLL_S)
+            progress.show()
+            if server.busy:
+                quiet_since = time.monotonic()
+            elif time.monotonic() - quiet_since > _STRAGGLERS_S:
+                program.let_go()
+    if signals:
+        _interrupt(program, signals)
+    program.send_signal(signal.SIGKILL)
+    while program.status is None:
+        program.wait(_POLL_S)
+    if not 0 <= program.status < 128:  # a shell reports its child's crash as 128 and more
+        server.cancel_leftovers(_LEFTOVERS_AFTER_CRASH_S)
+    deadline = time.monotonic() + _LEFTOVERS_AFTER_CRASH_S
+    while server.busy and not signals and (program.status >= 0 or time.monotonic() < deadline):
+        time.sleep(_POLL_S / 25)
+        progress.show()
+    return program.status
+
+
+def _interrupt(program: Program, signals: list[int]) -> None:
+    """Give the program a little time to end by itself, unless the user insists."""
+    start, forwarded = time.monotonic(), False
+    while program.alive and len(signals) == 1 and time.monotonic() < start + _KILL_AFTER_S:
+        program.wait(_POLL_S)
+        if not forwarded and time.monotonic() > start + _FORWARD_AFTER_S:
+            program.send_signal(signals[0])
+            forwarded = True
+
+
+@contextlib.contextmanager
+def _noting_signals() -> Iterator[list[int]]:
+    received: list[int] = []
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT:
+            if signal.getsignal(number) != signal.SIG_IGN:
+                previous[number] = signal.signal(number, lambda got, _: received.append(got))
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+class _Progress:
+    """Whole lines, since the program writes to the same terminal."""
+
+    def __init__(self, journal: Journal, server: Server, say: Callable[[str], None]) -> None:
+        self._journal, self._server, self._say = journal, server, say
+        self._interval_s = 5.0 if sys.stderr.isatty() else 30.0
+        self._due = time.monotonic() + _FIRST_PROGRESS_S
+        self._reported = 0
+
+    def show(self) -> None:
+        if time.monotonic() < self._due:
+            return None
+        now = time.monotonic_ns()
+        for operation in self._server.running():
+            seconds = (now - operation.begin_ns) / 1e9
+            if (launch := operation.launch) and seconds >= 1:
+                name = trace.shorten(trace.demangle(operation.name))
+                state = ", waiting for memory to change" if launch.waiting else ""
+                return self._report(
+                    f"launch {operation.launch_number}, {name}: {launch.progress:,} of "
+                    f"{operation.blocks:,} blocks ({launch.progress / operation.blocks:.0%}) "
+                    f"after {seconds:.0f} s{state}"
+                )
+            if launch and self._journal.launches > self._reported:
+                return self._report(f"{self._journal.launches:,} launches so far")
+
+    def _report(self, message: str) -> None:
+        self._say(message)
+        self._reported = self._journal.launches
+        self._due = time.monotonic() + self._interval_s
