@@ -12,12 +12,18 @@ _COLUMNS = {
     "example": INTEGER,
     "access": INTEGER,
     "space": TEXT,
-    "file": TEXT,
-    "line": INTEGER,
     "pattern": TEXT,
     "advice": TEXT,
     "least_ratio": REAL,
 }
+_EXAMPLES = """
+    FROM stored.examples
+    JOIN stored.code USING (kernel_id, access)
+    JOIN (
+        SELECT kernel_id, access,
+            sum(merged_wavefronts) / greatest(sum(merged_ideal_wavefronts), 1) AS mean_ratio
+        FROM stored.accesses GROUP BY ALL
+    ) USING (kernel_id, access)"""
 _MEMBER = re.compile(r"\]\s*\.\s*[A-Za-z_]|->")
 _ADDRESS = re.compile(r"\[([^\]+]+)(?:\+(-?\d+))?\]")
 _NEARBY = 64  # bytes between two fields, at the most
@@ -26,7 +32,7 @@ _NEARBY = 64  # bytes between two fields, at the most
 def view(reader: Reader) -> str:
     if not reader.count("examples"):
         return constant_rows(_COLUMNS, [])
-    examples = reader.rows("FROM stored.examples JOIN stored.code USING (kernel_id, access)")
+    examples = reader.rows(_EXAMPLES)
     sources = Sources(reader)
     offsets: defaultdict[object, set[int]] = defaultdict(set)
     for example in examples:
@@ -45,10 +51,14 @@ def view(reader: Reader) -> str:
         else:
             atomic = example["opcode"].startswith(("atom", "red"))
             found = patterns.explain_shared(
-                example["addresses"], example["size"], atomic=atomic, fields=fields
+                example["addresses"],
+                example["size"],
+                atomic=atomic,
+                fields=fields,
+                mean_ratio=example["mean_ratio"],
             )
         rows.append(example | found._asdict())
-    return constant_rows(_COLUMNS, [row for row in rows if row["advice"]])
+    return constant_rows(_COLUMNS, rows)
 
 
 def _address(example: Row) -> tuple[object, int]:

@@ -47,7 +47,10 @@ def view(reader: Reader) -> str:
     """
     architecture = architecture_of(reader)
     shapes = reader.rows("""
-        FROM (SELECT DISTINCT kernel_id, threads, dynamic_shared_bytes FROM internal.runs)
+        FROM (
+            SELECT DISTINCT kernel_id, block_x * block_y * block_z AS threads, dynamic_shared_bytes
+            FROM stored.launches WHERE profile IS NOT NULL
+        )
         JOIN stored.kernels USING (kernel_id) LEFT JOIN stored.resources USING (kernel_id)
         WHERE NOT library AND NOT debug""")
     rows = [shape | found for shape in shapes for found in _judge(shape, architecture)]

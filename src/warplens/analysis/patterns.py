@@ -13,7 +13,7 @@ ROW = BANKS * WORD
 
 LEAST_RATIO = 1.5
 
-_LONG_RUN = 8  # lanes; a run this long wastes only what sticks out at its ends
+_LONG_RUN = 6  # lanes; a run this long wastes only what sticks out at its ends
 _BROADCAST_ADDRESSES = 4
 _LARGEST_RECORD = 256
 
@@ -75,6 +75,8 @@ def explain_global(
             f"for {len(distinct) * size} bytes of data. Sort or group the indices so that "
             "neighbouring lanes use neighbouring elements, or keep a small table in shared memory.",
         )
+    if size < lanes.step == WORD and not fields:
+        return Explanation("narrowed", "", math.inf)  # the compiler loads one byte for `a[i] & 1`
     if lanes.step == size:
         return _explain_rows(lanes, size)
     if fields and lanes.step <= _LARGEST_RECORD:
@@ -121,8 +123,14 @@ def _explain_rows(lanes: _Lanes, size: int) -> Explanation:
 
 
 def explain_shared(
-    addresses: Sequence[int | None], size: int, *, atomic: bool = False, fields: bool = False
+    addresses: Sequence[int | None],
+    size: int,
+    *,
+    atomic: bool = False,
+    fields: bool = False,
+    mean_ratio: float = BANKS,
 ) -> Explanation:
+    """`mean_ratio` is the access's cost over its ideal, in all its executions."""
     lanes = _Lanes.of(addresses)
     words = Counter(address // WORD for address in lanes.addresses)
     on_one_word = max(words.values(), default=0)
@@ -153,9 +161,10 @@ def explain_shared(
         effect = "all use one bank" if size <= WORD else "all use the same banks"
     else:
         effect = f"they crowd into {banks} of the {BANKS} banks"
+    varies = size <= WORD and mean_ratio < in_one_bank / 2  # as a reduction's stride does
     if fields and lanes.step < ROW:
         remedy = "Keep each field in an array of its own, or pad each lane's part by one element."
-    elif lanes.step >= ROW // 2:
+    elif lanes.step >= ROW // 2 and not varies:
         remedy = "Pad each row by one element."
     else:
         remedy = (
@@ -164,5 +173,5 @@ def explain_shared(
         )
     return Explanation(
         "structure" if fields and lanes.step < ROW else "stride",
-        f"Lanes are {lanes.step:,} bytes apart, so {effect}. {remedy}",
+        f"Lanes are {'up to ' * varies}{lanes.step:,} bytes apart, so {effect}. {remedy}",
     )

@@ -12,7 +12,7 @@ from warplens.analysis.findings import SLOTS_PER_TRANSFER
 from warplens.analysis.sources import Sources
 from warplens.trace.reader import Reader, Row
 from warplens.trace.schema import SHAPE
-from warplens.trace.views import COUNTERS, sums
+from warplens.trace.views import sums
 
 MOST_SHAPES = 8
 MOST_ALLOCATIONS = 16
@@ -60,10 +60,8 @@ def lines(reader: Reader) -> defaultdict[str, list[Row]]:
     """Each kernel's lines, summed over its launches."""
     sources = Sources(reader)
     rows = reader.rows(f"""
-        SELECT kernel, counted.file, counted.line, {sums(COUNTERS, "launches")}
-        FROM (SELECT profile, count(*) AS launches FROM stored.launches GROUP BY ALL)
-        JOIN internal.profile_lines counted USING (profile)
-        JOIN stored.kernels USING (kernel_id)
+        SELECT kernel, counted.file, counted.line, {sums()}
+        FROM internal.kernel_lines counted JOIN stored.kernels USING (kernel_id)
         GROUP BY ALL ORDER BY counted.file, counted.line""")
     return _by_kernel(
         row | {"cost": cost(row), "source": sources.line(row["file"], row["line"])} for row in rows
@@ -79,16 +77,14 @@ def cost(counters: Row) -> int:
 
 def _shapes(reader: Reader) -> defaultdict[str, list[Row]]:
     """The commonest ways in which each kernel was launched, and its resources in each."""
-    rows = reader.rows(f"""
+    shapes = f"""
         SELECT kernel, any_value(kernel_id) AS kernel_id, any_value(mangled) AS mangled,
             {", ".join(SHAPE)}, static_shared_bytes + dynamic_shared_bytes AS shared_bytes,
             {", ".join(_RESOURCES)}, count(*) AS launches, min(launch) AS first_launch
         FROM stored.launches JOIN stored.kernels USING (kernel_id)
         LEFT JOIN stored.resources USING (kernel_id)
-        GROUP BY ALL
-        QUALIFY row_number() OVER (PARTITION BY kernel ORDER BY launches DESC, first_launch)
-            <= {MOST_SHAPES}
-        ORDER BY launches DESC, first_launch""")
+        GROUP BY ALL"""
+    rows = _top(reader, shapes, "launches DESC, first_launch", MOST_SHAPES)
     missing = {row["kernel_id"]: row["mangled"] for row in rows if row["registers"] is None}
     assembled = _assemble(reader, missing)
     architecture = occupancy.architecture_of(reader)
@@ -124,15 +120,17 @@ def _assemble(reader: Reader, kernels: dict[int, str]) -> dict[int, Row]:
 
 
 def _traffic(reader: Reader) -> defaultdict[str, list[Row]]:
-    return _by_kernel(
-        reader.rows(f"""
-            SELECT kernel, allocation, name, origin, kind, size,
-                {sums(("bytes_read", "bytes_written", "sectors"))}
-            FROM main.traffic GROUP BY ALL
-            QUALIFY row_number() OVER (PARTITION BY kernel ORDER BY sum(sectors) DESC, allocation)
-                <= {MOST_ALLOCATIONS}
-            ORDER BY sum(sectors) DESC, allocation""")
-    )
+    totals = f"""
+        SELECT kernel, allocation, name, origin, kind, size,
+            {sums(("bytes_read", "bytes_written", "sectors"))}
+        FROM main.traffic GROUP BY ALL"""
+    return _by_kernel(_top(reader, totals, "sectors DESC, allocation", MOST_ALLOCATIONS))
+
+
+def _top(reader: Reader, sql: str, order: str, most: int) -> list[Row]:
+    """The first rows of each kernel."""
+    rank = f"row_number() OVER (PARTITION BY kernel ORDER BY {order})"
+    return reader.rows(f"FROM ({sql}) QUALIFY {rank} <= {most} ORDER BY {order}")
 
 
 def _by_kernel(rows: Iterable[Row]) -> defaultdict[str, list[Row]]:

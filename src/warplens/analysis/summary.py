@@ -1,6 +1,6 @@
 """A trace's kernels and findings, with all launches of a kernel taken together."""
 
-from warplens.analysis.findings import HEADLINE
+from warplens.analysis.findings import HEADLINE, in_slices
 from warplens.analysis.sources import Sources
 from warplens.trace import shorten
 from warplens.trace.reader import Reader, Row
@@ -11,17 +11,17 @@ def kernels(reader: Reader) -> list[Row]:
     """Each kernel's launches and counters, the busiest first. `name` is its short name."""
     rows = reader.rows(f"""
         SELECT kernel, sum(launches)::BIGINT AS launches, min(first_launch) AS first_launch,
-            coalesce(sum(launches) FILTER (profile IS NOT NULL), 0)::BIGINT AS profiled,
+            sum(profiled)::BIGINT AS profiled,
             sum(failed)::BIGINT AS failed, any_value(file) AS file, any_value(line) AS line,
             bool_or(library) AS library, bool_or(debug) AS debug,
-            {sums(times="launches")}
+            {sums()}
         FROM (
-            SELECT kernel_id, profile, count(*) AS launches, min(launch) AS first_launch,
-                count(*) FILTER (status <> 'ok') AS failed
+            SELECT kernel_id, count(*) AS launches, min(launch) AS first_launch,
+                count(profile) AS profiled, count(*) FILTER (status <> 'ok') AS failed
             FROM stored.launches GROUP BY ALL
         )
         JOIN stored.kernels USING (kernel_id)
-        LEFT JOIN internal.profile_totals USING (profile, kernel_id)
+        LEFT JOIN internal.kernel_totals USING (kernel_id)
         GROUP BY kernel
         ORDER BY warp_instructions DESC NULLS LAST, first_launch""")
     names = short_names([row["kernel"] for row in rows])
@@ -64,16 +64,23 @@ def _faults(reader: Reader) -> list[Row]:
 def _waste(reader: Reader) -> list[Row]:
     if not reader.count("profiles"):
         return []
+    waste = "FROM internal.waste JOIN (SELECT kernel_id, kernel, library FROM stored.kernels)"
+    statement = "CREATE OR REPLACE TEMP TABLE slices AS"
+    for _ in in_slices(reader):
+        reader.rows(f"{statement} {_merged(f'{waste} USING (kernel_id)', 'launches')}")
+        statement = "INSERT INTO slices"
     return reader.rows(f"""
         SELECT kind, kernel, file, line, {HEADLINE} AS headline, advice, cost, launches,
             first_launch, NULL AS occurrences, library
-        FROM (
-            SELECT kind, kernel, waste.file, waste.line, bool_and(library) AS library,
-                arg_max(pattern, (cost, advice)) AS pattern,
-                arg_max(advice, (cost, advice)) AS advice,
-                {sums(("actual", "ideal", "cost", "issued"), "launches")},
-                sum(launches)::BIGINT AS launches, min(first_launch) AS first_launch
-            FROM internal.waste JOIN stored.kernels USING (kernel_id)
-            GROUP BY kind, kernel, waste.file, waste.line
-        )
+        FROM ({_merged("FROM slices", "1")})
         ORDER BY library, cost DESC, first_launch, file, line, kind""")
+
+
+def _merged(rows: str, times: str) -> str:
+    """One row for each kind, kernel and line, explained by its costliest instance."""
+    return f"""
+        SELECT kind, kernel, file, line, bool_and(library) AS library,
+            arg_max(pattern, (cost, advice)) AS pattern, arg_max(advice, (cost, advice)) AS advice,
+            {sums(("actual", "ideal", "cost", "issued"), times)},
+            sum(launches)::BIGINT AS launches, min(first_launch) AS first_launch
+        FROM ({rows}) GROUP BY kind, kernel, file, line"""

@@ -1,25 +1,22 @@
 """A bundled example that needs no compiler: three slow kernels, each beside its mended twin."""
 
-import itertools
-import struct
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from warplens import architectures, ptx
-from warplens.engine import Device
-from warplens.engine.results import Dim3
+from warplens import architectures
+from warplens.demo.bench import Bench
 from warplens.errors import WarplensError
 from warplens.host.recording import Recorder
 
 COMMAND = ["warplens", "demo"]
-SOURCE = "demo.cu"
 
 _SIDE = 512
 _ITEMS = _SIDE * _SIDE
-_THREADS = 256
+_GRID, _BLOCK = (_ITEMS // 256, 1, 1), (256, 1, 1)
 
 
 def record(path: Path, *, force: bool) -> int:
@@ -28,8 +25,8 @@ def record(path: Path, *, force: bool) -> int:
     recorder = Recorder(path, COMMAND, architectures.DEFAULT, force)
     status = 1
     try:
-        recorder.source(SOURCE, (files / SOURCE).read_text())
-        bench = _Bench((files / "demo.ptx").read_text(), recorder)
+        recorder.source("demo.cu", (files / "demo.cu").read_text())
+        bench = Bench((files / "demo.ptx").read_text(), recorder)
         _move_particles(bench)
         _transpose(bench)
         _sum(bench)
@@ -37,3 +34,38 @@ def record(path: Path, *, force: bool) -> int:
     finally:
         recorder.close(status)
     return bench.launches
+
+
+def _move_particles(bench: Bench) -> None:
+    particles = np.arange(_ITEMS * 6, dtype=np.float32).reshape(_ITEMS, 6)
+    position, velocity, dt = particles[:, 0].copy(), particles[:, 1].copy(), np.float32(0.5)
+    expected = position + dt * velocity
+    bench.launch("move_structs", _GRID, _BLOCK, particles=particles, dt=dt)
+    _check("move_structs", particles[:, 0], expected)
+    bench.launch("move_arrays", _GRID, _BLOCK, position=position, velocity=velocity, dt=dt)
+    _check("move_arrays", position, expected)
+
+
+def _transpose(bench: Bench) -> None:
+    matrix = np.arange(_ITEMS, dtype=np.float32).reshape(_SIDE, _SIDE)
+    tiles, side = (_SIDE // 32, _SIDE // 32, 1), np.int32(_SIDE)
+    for name in ("transpose_tiled", "transpose_padded"):
+        transposed = np.zeros_like(matrix)
+        bench.launch(name, tiles, (32, 32, 1), matrix=matrix, transposed=transposed, n=side)
+        _check(name, transposed, matrix.T)
+
+
+def _sum(bench: Bench) -> None:
+    values = np.arange(_ITEMS, dtype=np.int32) % 1009
+    for name in ("sum_interleaved", "sum_sequential"):
+        sums = np.zeros(_GRID[0], np.int32)
+        bench.launch(name, _GRID, _BLOCK, values=values, sums=sums)
+        _check(name, sums, values.reshape(len(sums), -1).sum(axis=1))
+
+
+def _check(kernel: str, actual: NDArray[Any], expected: NDArray[Any]) -> None:
+    if not np.array_equal(actual, expected):
+        raise WarplensError(
+            f"the demo's kernel {kernel} gave a wrong result, so this installation is faulty. "
+            "Run `warplens doctor`, and report the problem with its output."
+        )

@@ -62,12 +62,14 @@ TABLES: dict[str, dict[str, str]] = {
         "inner_file": TEXT,
         "inner_line": INTEGER,
         "branch": TEXT,  # jump, guard, fork or loop; null for other instructions
+        "bounded": FLAG,  # the branch tests the thread's index against a bound
         "guarded_block": INTEGER,  # the first block that a guard skips
     },
     "launches": {
         "launch": INTEGER,
         "kernel_id": INTEGER,
         "profile": INTEGER,  # null if nothing was counted
+        "footprint": INTEGER,
         "process": INTEGER,
         "device": TEXT,
         "stream": INTEGER,
@@ -100,8 +102,9 @@ TABLES: dict[str, dict[str, str]] = {
         "addresses": INTEGERS,
     },
     "profile_examples": {"profile": INTEGER, "example": INTEGER},
+    # A footprint is one launch's traffic by allocation, shared in the same way.
     "traffic": {
-        "launch": INTEGER,
+        "footprint": INTEGER,
         "allocation": INTEGER,
         "name": TEXT,
         "origin": TEXT,

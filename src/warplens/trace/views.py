@@ -1,6 +1,8 @@
 """The SQL views over a trace's stored tables. Those in the schema `internal` may change."""
 
-from warplens.trace.schema import ACCESS_COUNTERS, SHAPE
+from collections.abc import Sequence
+
+from warplens.trace.schema import ACCESS_COUNTERS, BLOCK_COUNTERS, SHAPE
 
 # How a basic block's counts are shared among the `size` instructions of some part of it,
 # of which `branches` (0 or 1) close the block.
@@ -18,30 +20,50 @@ def sums(counters: tuple[str, ...] = COUNTERS, times: str = "1") -> str:
     return ", ".join(f"sum({name} * {times})::BIGINT AS {name}" for name in counters)
 
 
-def _counted_by(*keys: str) -> str:
+def _by_profile(*keys: str) -> str:
     """Each profile's counters, for all code with like `keys`, whether it ran or not."""
-    key = ", ".join(["kernel_id", *keys])
+    return _expanded("stored.profiles", "stored.blocks", "stored.accesses", ["profile"], keys)
+
+
+def _by_kernel(*keys: str) -> str:
+    """Like `_by_profile`, over all launches. Summing comes first, so memory stays small."""
+    weights = "SELECT profile, count(*) AS launches FROM stored.launches GROUP BY ALL"
+    blocks, accesses = (
+        f"""(SELECT kernel_id, {key}, {sums(counters, "launches")}
+            FROM {table} JOIN ({weights}) USING (profile) GROUP BY ALL)"""
+        for table, key, counters in [
+            ("stored.blocks", "block", BLOCK_COUNTERS),
+            ("stored.accesses", "access", ACCESS_COUNTERS),
+        ]
+    )
+    return _expanded("(SELECT DISTINCT kernel_id FROM stored.profiles)", blocks, accesses, [], keys)
+
+
+def _expanded(units: str, blocks: str, accesses: str, by: list[str], keys: Sequence[str]) -> str:
+    code_key, key = ", ".join(["kernel_id", *keys]), ", ".join([*by, "kernel_id", *keys])
     return f"""
-        SELECT profile, {key},
+        SELECT {key},
             {", ".join(f"coalesce(sum({name}), 0)::BIGINT AS {name}" for name in COUNTERS)}
         FROM (
-            SELECT profile, {key}, {", ".join(f"{v} AS {k}" for k, v in _FROM_BLOCKS.items())}
-            FROM stored.profiles
+            SELECT {key}, {", ".join(f"{v} AS {k}" for k, v in _FROM_BLOCKS.items())}
+            FROM {units}
             JOIN (
-                SELECT {key}, block, count(*) AS size, count(branch) AS branches
+                SELECT {code_key}, block, count(*) AS size, count(branch) AS branches
                 FROM stored.code GROUP BY ALL
             ) USING (kernel_id)
-            LEFT JOIN stored.blocks USING (profile, kernel_id, block)
+            LEFT JOIN {blocks} USING ({", ".join([*by, "kernel_id", "block"])})
             UNION ALL BY NAME
-            SELECT profile, {key}, {", ".join(ACCESS_COUNTERS)}
-            FROM stored.accesses JOIN stored.code USING (kernel_id, access)
+            SELECT {key}, {", ".join(ACCESS_COUNTERS)}
+            FROM {accesses} JOIN stored.code USING (kernel_id, access)
         )
         GROUP BY ALL"""
 
 
 VIEWS = {
-    "internal.profile_totals": _counted_by(),
-    "internal.profile_lines": _counted_by("file", "line"),
+    "internal.profile_totals": _by_profile(),
+    "internal.profile_lines": _by_profile("file", "line"),
+    "internal.kernel_totals": _by_kernel(),
+    "internal.kernel_lines": _by_kernel("file", "line"),
     "launches": f"""
         SELECT launch, kernel, process, device, stream, {", ".join(SHAPE)}, duration_ns, cycles,
             {", ".join(COUNTERS)}, flops, static_shared_bytes, dynamic_shared_bytes,
@@ -70,9 +92,9 @@ VIEWS = {
         LEFT JOIN stored.blocks USING (profile, kernel_id, block)
         LEFT JOIN stored.accesses USING (profile, kernel_id, access)""",
     "traffic": """
-        SELECT launch, kernel, traffic.* EXCLUDE (launch)
+        SELECT launch, kernel, traffic.* EXCLUDE (footprint)
         FROM stored.traffic
-        JOIN stored.launches USING (launch)
+        JOIN stored.launches USING (footprint)
         JOIN stored.kernels USING (kernel_id)""",
     "activities": "FROM stored.activities",
     "dependencies": "FROM stored.dependencies",

@@ -60,7 +60,10 @@ class Page:
         self._stream = stream or sys.stdout
         terminal = self._stream.isatty()
         columns = os.get_terminal_size(self._stream.fileno()).columns if terminal else 0
+        if os.environ.get("COLUMNS", "").isdecimal():
+            columns = int(os.environ["COLUMNS"])
         self.width = min(max(columns or 80, 40), _WIDEST)
+        self._heading_width = self.width if columns else _WIDEST  # whole lines suit grep
         self._styled = (
             terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         )
@@ -72,7 +75,10 @@ class Page:
 
     def heading(self, *spans: Span, indent: int = 0) -> None:
         """Like `line`, but the last span moves to lines of its own if it does not fit."""
-        if indent + sum(len(_text(span)) + 2 for span in spans if _text(span)) - 2 <= self.width:
+        if (
+            indent + sum(len(_text(span)) + 2 for span in spans if _text(span)) - 2
+            <= self._heading_width
+        ):
             self.line(*spans, indent=indent)
         else:
             if any(map(_text, spans[:-1])):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from warplens import ptx
+from warplens.host.recording.bounds import bounded
 
 if TYPE_CHECKING:
     from warplens.engine import Kernel
@@ -55,13 +56,14 @@ def locate(kernel: Kernel) -> list[Place]:
 def describe(kernel: Kernel, places: list[Place]) -> Iterator[tuple[Any, ...]]:
     """The rows of the table `code`, from `pc` on."""
     block_of = {listed.instruction: listed.block for listed in kernel.listing}
-    shapes: dict[ptx.Instruction, tuple[str, int | None]] = {}
+    shapes: dict[ptx.Instruction, tuple[str, bool, int | None]] = {}
     for name in _functions(kernel):
-        blocks = ptx.ControlFlow(kernel.module.functions[name]).blocks
+        code = kernel.module.functions[name]
+        blocks, bounds = ptx.ControlFlow(code).blocks, bounded(code)
         for block in blocks:
             if block.instructions and _mnemonic(block.instructions[-1]) in _BRANCHES:
-                shape, body = _shape(block, blocks)
-                shapes[block.instructions[-1]] = shape, block_of.get(body) if body else None
+                branch, (shape, body) = block.instructions[-1], _shape(block, blocks)
+                shapes[branch] = shape, branch in bounds, block_of.get(body) if body else None
     for pc, (instruction, function, block_number, access) in enumerate(kernel.listing):
         yield (
             pc,
@@ -72,7 +74,7 @@ def describe(kernel: Kernel, places: list[Place]) -> Iterator[tuple[Any, ...]]:
             ptx.format_instruction(instruction),
             *places[pc],
             *_place(instruction.positions[0] if instruction.positions else None),
-            *shapes.get(instruction, (None, None)),
+            *shapes.get(instruction, (None, None, None)),
         )
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from warplens.engine.results import Example, Outcome
     from warplens.trace import Writer
 
-_REMEMBERED_PROFILES = 64
+_REMEMBERED = 64
 _EXAMPLES_OF_AN_ACCESS = 8
 
 
@@ -23,6 +23,7 @@ class Profiles:
         self._kernel_id = kernel_id
         self._ids = ids
         self._recent: dict[Hashable, int] = {}
+        self._footprints: dict[Hashable, int] = {}
         self._new: dict[int, Outcome] = {}
         self._examples: dict[tuple[int, str], dict[Hashable, int]] = {}
 
@@ -31,14 +32,23 @@ class Profiles:
         key = outcome.blocks.tobytes(), outcome.accesses.tobytes(), outcome.flops, examples
         profile = self._recent.get(key)
         if profile is None:
-            if len(self._recent) == _REMEMBERED_PROFILES:
-                del self._recent[next(iter(self._recent))]
-            profile = self._recent[key] = next(self._ids)
+            profile = self._remember(self._recent, key)
             self._new[profile] = outcome
             self._writer.add_row("profiles", (profile, self._kernel_id, outcome.flops))
             for example in examples:
                 self._writer.add_row("profile_examples", (profile, example))
         return profile
+
+    def footprint_of(self, outcome: Outcome) -> int:
+        key = tuple(outcome.traffic)
+        footprint = self._footprints.get(key)
+        if footprint is None:
+            footprint = self._remember(self._footprints, key)
+            for allocation, *counts in key:
+                about = allocation.name or None, allocation.origin or None, allocation.kind.value
+                row = footprint, allocation.number, *about, allocation.size, *counts
+                self._writer.add_row("traffic", row)
+        return footprint
 
     def settle(self) -> None:
         """Hand the new profiles' counts to the writer, leaving out rows of zeros."""
@@ -58,6 +68,11 @@ class Profiles:
                 table, {"profile": ids[which], "kernel_id": kernel_id, key: row, **columns}
             )
 
+    def _remember(self, recent: dict[Hashable, int], key: Hashable) -> int:
+        if len(recent) == _REMEMBERED:
+            del recent[next(iter(recent))]
+        return recent.setdefault(key, next(self._ids))
+
     def _example_id(self, example: Example) -> int:
         """The stored example that looks like this one, or the last if an access has its fill."""
         seen = self._examples.setdefault((example.access, example.space), {})
@@ -72,6 +87,8 @@ class Profiles:
 
 def _look(addresses: tuple[int | None, ...]) -> Hashable:
     """Enough to tell one pattern of addresses from another, wherever it lies."""
-    active = [at for at in addresses if at is not None] if None in addresses else addresses
-    first, second, last = active[0], active[len(active) > 1], active[-1]
-    return len(active), second - first, last - first  # type: ignore[operator]
+    first, second, last = addresses[0], addresses[1], addresses[-1]
+    if first is None or second is None or last is None:
+        active = [at for at in addresses if at is not None] or [0]
+        first, second, last = active[0], active[len(active) > 1], active[-1]
+    return second - first, last - first

@@ -15,15 +15,17 @@ from warplens.host.recording.assembler import Assembler
 from warplens.host.recording.listing import Place, describe, locate
 from warplens.host.recording.profiles import Profiles
 from warplens.trace import Writer, demangle
+from warplens.trace.schema import SHAPE
 
 if TYPE_CHECKING:
     from warplens.engine import Kernel
-    from warplens.engine.results import Dim3, Outcome
+    from warplens.engine.results import Dim3, Fault, Outcome
 
     Where = tuple[int, int, Dim3, Dim3]
     """A launch's process, stream, grid and block."""
 
 _LARGEST_SOURCE = 16 << 20
+_STATUSES = {"unsupported": "not_run", "cancelled": "cancelled"}
 _demangle = functools.lru_cache(1024)(demangle)
 
 
@@ -59,34 +61,32 @@ class Scribe:
         profiled: bool,
     ) -> None:
         known = self._kernels.get(kernel) or self._introduce(kernel)
-        if outcome is None:
-            self._add_launch(launch, known.id, None, where, shared_bytes, None, "not_run")
-            return
-        profile, status = None, "ok"
-        for fault in outcome.faults:
-            place = Place() if fault.pc is None else known.places[fault.pc]
-            kind = "not_profiled" if fault.kind == "unsupported" else fault.kind
-            self.finding(launch, kind, known.name, *place, fault.message, fault.count)
-            profiled &= fault.kind != "unsupported"
-            if fault.fatal:
-                status = "cancelled" if fault.kind == "cancelled" else "failed"
-        if profiled:
+        profile = footprint = None
+        status = self._file_faults(launch, known, outcome.faults) if outcome else "not_run"
+        if outcome and profiled and status != "not_run":
             profiles = known.profiles or self._start_profiling(kernel, known)
-            profile = profiles.id_of(outcome)
+            profile, footprint = profiles.id_of(outcome), profiles.footprint_of(outcome)
             self._unsettled.add(profiles)
-            for allocation, *counts in outcome.traffic:
-                about = allocation.name or None, allocation.origin or None, allocation.kind.value
-                row = launch, allocation.number, *about, allocation.size, *counts
-                self._writer.add_row("traffic", row)
-        self._add_launch(
-            launch, known.id, profile, where, shared_bytes, outcome.duration_ns, status
-        )
+        process, stream, grid, block = where
+        duration = outcome and outcome.duration_ns
+        row = launch, known.id, profile, footprint, process, "cpu", stream, *grid, *block
+        self._writer.add_row("launches", (*row, shared_bytes, duration, None, status))
 
     def unrunnable(self, name: str, message: str, launch: int, where: Where) -> None:
         if name not in self._unloadable:
             self._unloadable[name] = kernel_id = next(self._ids)
             self._writer.add("kernels", kernel_id=kernel_id, kernel=_demangle(name), mangled=name)
-        self._add_launch(launch, self._unloadable[name], None, where, None, None, "not_run")
+        process, stream, grid, block = where
+        self._writer.add(
+            "launches",
+            launch=launch,
+            kernel_id=self._unloadable[name],
+            process=process,
+            device="cpu",
+            stream=stream,
+            **dict(zip(SHAPE, grid + block, strict=True)),
+            status="not_run",
+        )
         self.finding(launch, "not_profiled", name, None, None, message)
 
     def finding(
@@ -141,19 +141,16 @@ class Scribe:
     def close(self) -> None:
         self._assembler.stop()
 
-    def _add_launch(
-        self,
-        launch: int,
-        kernel_id: int,
-        profile: int | None,
-        where: Where,
-        shared_bytes: int | None,
-        duration_ns: int | None,
-        status: str,
-    ) -> None:
-        process, stream, grid, block = where
-        row = launch, kernel_id, profile, process, "cpu", stream, *grid, *block, shared_bytes
-        self._writer.add_row("launches", (*row, duration_ns, None, status))
+    def _file_faults(self, launch: int, known: _Known, faults: list[Fault]) -> str:
+        """Store them as findings, and return the launch's status."""
+        status = "ok"
+        for fault in faults:
+            place = Place() if fault.pc is None else known.places[fault.pc]
+            kind = "not_profiled" if fault.kind == "unsupported" else fault.kind
+            self.finding(launch, kind, known.name, *place, fault.message, fault.count)
+            if fault.fatal:
+                status = _STATUSES.get(fault.kind, "failed")
+        return status
 
     def _introduce(self, kernel: Kernel) -> _Known:
         places = locate(kernel)
