@@ -17,6 +17,9 @@ from warplens.ptx.model import Address, Group, Instruction, Integer, Operand, Re
 WIDEST = 16
 """The widest access in bytes, and so the highest alignment worth proving."""
 
+_MAX_PASSES = 16
+"""Compiled code settles in a few passes. Past this, loops are assumed to keep no alignment."""
+
 _INTEGER_TYPES = frozenset(f"{kind}{bits}" for kind in "bsu" for bits in (16, 32, 64))
 _MNEMONICS = frozenset(
     {"mov", "cvt", "add", "sub", "mul", "mul24", "mad", "mad24", "shl"}
@@ -92,7 +95,13 @@ class _Analysis:
         ]
         addresses: dict[Instruction, Value] = {}
         stale = {index for index, instructions in enumerate(steps) if instructions}
+        budget = _MAX_PASSES * sum(map(len, steps))
         while stale:
+            budget -= sum(len(steps[index]) for index in stale)
+            if budget < 0:
+                self._entry_align = dict.fromkeys(self._entry_align, 1)
+                stale.update(*self._readers.values())
+                budget = _MAX_PASSES * sum(map(len, steps))
             for self._block in sorted(stale):
                 stale.discard(self._block)
                 self._local = {}

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from warplens.ptx.declarations import numbered, parse_declarations, parse_header
+from warplens.ptx.declarations import HEADER, numbered, parse_declarations, parse_header
 from warplens.ptx.errors import Malformed, PtxError, quote
 from warplens.ptx.index import Index
 from warplens.ptx.lexicon import NAME, STRING, strings, without_comments
@@ -51,7 +51,7 @@ class _Parser:
     ) -> None:
         self.line = line
         self._function, self._scopes, self._files = function, scopes, files
-        self._pragmas: tuple[str, ...] = ()
+        self._pragmas: list[str] = []
         self._places: dict[str, tuple[Position, ...]] = {}
         self._chains: dict[Position, tuple[Position, ...]] = {}
 
@@ -68,12 +68,9 @@ class _Parser:
                 name = opcodes.get(opcode) or opcodes.setdefault(opcode, "".join(opcode.split()))
                 name, operands = parse_operands(name, text, scopes)
                 predicate = parse_guard(guard, scopes) if guard else None
-                append(
-                    Instruction(
-                        name, operands, predicate, positions, self.line, False, self._pragmas
-                    )
-                )
-                self._pragmas = ()
+                append(instruction := Instruction(name, operands, predicate, positions, self.line))
+                if self._pragmas:
+                    instruction.pragmas, self._pragmas = tuple(self._pragmas), []
             elif place:
                 positions = self._locate(place, caller)
             elif label:
@@ -116,9 +113,11 @@ class _Parser:
             raise Malformed(f"expected a statement that ends with ';' but found {quote(statement)}")
         text = statement[:-1]
         if text.startswith(".pragma"):
-            self._pragmas += tuple(strings(text))
+            self._pragmas += strings(text)
         elif table := _TABLE.match(text):
             self._table(table[1], text)
+        elif header := HEADER.match(text):
+            self._scopes.declare_function(header["name"])
         else:
             for declaration in parse_declarations(text):
                 self._scopes.declare(declaration)

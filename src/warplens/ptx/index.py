@@ -30,6 +30,7 @@ _BARE_DIRECTIVES = {
     ".loc": re.compile(r"[^\n]*"),
     "@@DWARF": re.compile(r"[^\n]*"),
 }
+_ARCHITECTURE = re.compile(r"(?:sm|compute)_[0-9]{2,4}[a-z]?")
 _ALIAS = re.compile(rf"\.alias\s+({NAME})\s*,\s*({NAME})\s*")
 
 
@@ -139,7 +140,7 @@ class Index:
             self.version = int(major), int(minor)
         elif keyword == ".target":
             words = value.replace(",", " ").split()
-            self.target = next((w for w in words if re.fullmatch(r"(sm|compute)_\d+\w?", w)), "")
+            self.target = next((w for w in words if _ARCHITECTURE.fullmatch(w)), "")
             self.options = tuple(word for word in words if word != self.target)
             self.target = self.target.replace("compute", "sm")
             if not self.target:
@@ -174,6 +175,8 @@ class Index:
             type(earlier) is not type(entry) or (earlier.is_defined and entry.is_defined)
         ):
             raise Malformed(f"{entry.name} is already declared on line {earlier.line}")
+        if isinstance(earlier, VariableEntry) and entry.is_defined:
+            del self.entries[entry.name]  # Variables keep the order of their definitions.
         if earlier is None or entry.is_defined:
             self.entries[entry.name] = entry
 

@@ -12,7 +12,8 @@ MAX_NESTING = 64
 
 NAME = r"[A-Za-z_$%][A-Za-z0-9_$]*+"
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-COMMENT = r"//[^\n]*+|/\*(?s:.*?)\*/"
+COMMENT = r"//[^\n]*+|/\*(?s:.*?)\*/|#[ \t]*+(?:line\b|[0-9])[^\n]*+"
+"""A preprocessor's line markers count as comments."""
 
 OPAQUE_TYPES = frozenset({"texref", "samplerref", "surfref"})
 TYPE_SIZES = {
@@ -58,7 +59,7 @@ _TOKEN = re.compile(
 
 def without_comments(text: str) -> str:
     """The same text with every line where it was."""
-    return _STRING_OR_COMMENT.sub(_blank, text) if "/" in text else text
+    return _STRING_OR_COMMENT.sub(_blank, text) if "/" in text or "#" in text else text
 
 
 def _blank(match: re.Match[str]) -> str:

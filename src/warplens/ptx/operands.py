@@ -25,7 +25,7 @@ _PLAIN = re.compile(
 )
 _LANES = {f".{axis}": lane for axes in ("xyzw", "rgba") for lane, axis in enumerate(axes)}
 _VIDEO = re.compile(r"v(?:add|sub|absdiff|min|max|shl|shr|mad|set|avrg)[24]?\.")
-_SELECTED = re.compile(rf"\s*(-?)\s*({NAME})\s*(?:\.([bh][0-7]+))?\s*")
+_SELECTED = re.compile(rf"\s*+(-?)\s*+({NAME})\s*+(?:\.([bh][0-7]+))?\s*+")
 # With debug information, clang puts labels and positions between the lines of a call.
 _DEBUG_LINE = re.compile(rf"\n[ \t]*+(?:{NAME}:|\.loc\b[^\n]*)")
 
@@ -93,8 +93,6 @@ def _address(base: Operand, offset: int, coordinates: tuple[Operand, ...] = ()) 
             return Address(Symbol(name), within + offset, coordinates)
         case Integer(value):
             return Address(None, value + offset, coordinates)
-        case Address(inner, within):
-            return Address(inner, within + offset, coordinates)
     raise Malformed("an address must start with a register, a variable or an integer")
 
 
@@ -114,6 +112,8 @@ class _Reader:
 
     def _operand(self) -> Operand:
         first = self._single()
+        if self._tokens.next == "+":
+            raise Malformed("a register plus a constant is supported only as an address")
         return Group("|", (first, self._single())) if self._tokens.accept("|") else first
 
     def _single(self) -> Operand:
@@ -150,11 +150,7 @@ class _Reader:
 
     def _named(self, name: str) -> Operand:
         tokens = self._tokens
-        if name == "generic" and tokens.accept("("):
-            meaning: Operand = Symbol(self._scopes.symbol(tokens.take()), generic=True)
-            tokens.expect(")")
-        else:
-            meaning = self._scopes.lookup(name)
+        meaning = self._scopes.lookup(name)
         if isinstance(meaning, Group) and tokens.next in _LANES:
             lane = _LANES[axis := tokens.take()]
             if lane >= len(meaning.items):
@@ -163,7 +159,7 @@ class _Reader:
         if isinstance(meaning, Symbol) and tokens.accept("["):
             return self._element(meaning)
         if isinstance(meaning, Symbol) and tokens.next in ("+", "-"):
-            return Symbol(meaning.name, integer(tokens), meaning.generic)
+            return Symbol(meaning.name, integer(tokens))
         return meaning
 
     def _element(self, array: Symbol) -> Symbol | Address:

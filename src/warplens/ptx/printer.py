@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import graphlib
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator
+from dataclasses import replace
 
 from warplens.ptx.errors import PtxError
 from warplens.ptx.lexicon import TYPE_SIZES
@@ -76,6 +76,8 @@ def _operand(operand: Operand) -> str:
             return (f"generic({name})" if generic else name) + (f"+{offset}" if offset else "")
         case Group("|", items):
             return "|".join(map(_operand, items))
+        case Group(_, (Special(name), Special(), Special(), Integer())):
+            return name.removesuffix(".x")
         case Group(mark, items):
             return mark + ", ".join(map(_operand, items)) + ("}" if mark == "{" else ")")
         case Negated(register):
@@ -191,14 +193,17 @@ class _Printer:
             yield ".section .debug_info {}\n.section .debug_abbrev {}"
 
     def _variables(self) -> Iterator[Variable]:
-        """Each after those whose address it holds, as ptxas demands."""
-        module = self._module
-        variables = {n: module.variables[n] for n in module.variables if n in self._wanted}
-        order = graphlib.TopologicalSorter(dict.fromkeys(variables, ()))
-        for name, variable in variables.items():
-            needs = {r.symbol.name: None for r in variable.relocations}
-            order.add(name, *(need for need in needs if need in variables and need != name))
-        return (variables[name] for name in order.static_order())
+        """In order. One whose address is needed earlier is also declared ahead, as `.extern`."""
+        variables = self._module.variables
+        declared = set()
+        for name in filter(self._wanted.__contains__, variables):
+            for needed in (relocation.symbol.name for relocation in variables[name].relocations):
+                if needed in variables and needed not in declared:
+                    declared.add(needed)
+                    yield replace(variables[needed], linkage="extern", data=b"", relocations=())
+            if name not in declared or variables[name].linkage != "extern":
+                declared.add(name)
+                yield variables[name]
 
     def _function(self, function: Function) -> Iterator[str]:
         yield _header(function)

@@ -83,6 +83,10 @@ class Scopes:
         else:
             self._scope_for(f"{name}0").numbered[name] = declaration
 
+    def declare_function(self, name: str) -> None:
+        if name not in self._symbols:
+            raise Malformed(f"{name} is declared only within a body; declare it outside too")
+
     def lookup(self, name: str) -> Operand:
         prefix = name.rstrip("0123456789")
         number = name[len(prefix) :]
@@ -94,6 +98,8 @@ class Scopes:
             if prefix in scope.numbered and 0 < len(number) < 20:
                 declaration = scope.numbered[prefix]
                 if int(number) < (declaration.count or 0):
+                    if number[0] == "0" and number != "0":
+                        return self.lookup(f"{prefix}{int(number)}")
                     return self._register(scope, name, declaration)
         if name in self._symbols:
             return Symbol(self._symbols[name])
