@@ -45,12 +45,12 @@ _WORK = f"""
         JOIN (SELECT kernel_id, block, count(*) AS size FROM stored.code GROUP BY ALL)
             USING (kernel_id, block)
         UNION ALL
-        SELECT profile, 0, merged_ideal_sectors + merged_ideal_wavefronts FROM internal.judged_accesses
+        SELECT profile, 0, merged_ideal_sectors + merged_ideal_wavefronts
+        FROM internal.judged_accesses
     )
     GROUP BY ALL"""
 
-# Each of these gives, for an instruction that is at fault in a profile:
-# profile, kind, file, line, pattern, advice, actual, ideal, cost.
+# This query, `_LOCAL_ACCESSES` and `_DIVERGENT_LINES` all give these columns.
 # An access that reaches both spaces has an example for one of them only.
 _WASTEFUL_ACCESSES = f"""
     SELECT profile, kind, file, line, coalesce(pattern, 'unknown') AS pattern,
@@ -80,7 +80,7 @@ _LOCAL_ACCESSES = f"""
             'An array or structure lives in local memory, which is as slow as global memory, '
             || 'because its index is not a constant or its address is taken. '
         ) || 'Unroll the loops that index it, or move it to shared memory.',
-        local_bytes, local_requests, local_bytes / 32 * if(stack_bytes = 0, 1, {SLOTS_PER_TRANSFER})
+        local_bytes, local_requests, local_bytes / 32 * {SLOTS_PER_TRANSFER}
     FROM internal.judged_accesses
     JOIN stored.code USING (kernel_id, access)
     JOIN stored.kernels USING (kernel_id)

@@ -22,7 +22,7 @@ app = typer.Typer(
 )
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command()(report.report)
-app.command()(query.query)
+app.command(context_settings={"ignore_unknown_options": True})(query.query)  # SQL may start with --
 app.command()(diff.diff)
 app.command()(demo.demo)
 app.command()(doctor.doctor)

@@ -1,0 +1,58 @@
+import re
+from contextlib import closing
+
+import pytest
+
+from tests.analysis import traces
+from tests.analysis.traces import PTX, SOURCE, record
+from warplens.analysis.diff import diff
+from warplens.analysis.trace import open_reader
+
+MOVED_PTX = re.sub(r"(\.loc 1|inlined_at 1) ([1-9])", lambda m: f"{m[1]} {int(m[2]) + 2}", PTX)
+MOVED_SOURCE = "// Two new\n// lines.\n" + SOURCE
+
+
+def compare(before, after):
+    with closing(open_reader(before)) as old, closing(open_reader(after)) as new:
+        return diff(old, new)
+
+
+def counts(difference):
+    return {name: len(group) for name, group in difference["findings"].items()}
+
+
+@pytest.mark.parametrize("with_source", [True, False])
+def test_moving_lines_and_files_changes_nothing(tmp_path, with_source):
+    before = record(tmp_path / "a", 32, source=with_source and SOURCE)
+    after = record(
+        tmp_path / "b", 32, ptx=MOVED_PTX, file="v2/new.cu", source=with_source and MOVED_SOURCE
+    )
+    difference = compare(before, after)
+    assert difference["kernels"][0]["lines"] == []
+    assert counts(difference) == {"fixed": 0, "new": 0, "remaining": 1}
+
+
+def test_an_edited_line_is_followed(tmp_path):
+    before = record(tmp_path / "a", 32)
+    after = record(tmp_path / "b", 1, ptx=MOVED_PTX, source=MOVED_SOURCE.replace(" * stride]", "]"))
+    difference = compare(before, after)
+    (line,) = difference["kernels"][0]["lines"]
+    assert [(line[s]["line"], line[s]["global_sectors"]) for s in ("before", "after")] == [
+        (4, 48),
+        (6, 6),
+    ]
+    assert counts(difference) == {"fixed": 1, "new": 0, "remaining": 0}
+    assert counts(compare(after, before)) == {"fixed": 0, "new": 1, "remaining": 0}
+
+
+def test_a_renamed_kernel_is_paired(tmp_path, monkeypatch):
+    before = record(tmp_path / "a", 32)
+    renamed = PTX.replace(traces.MANGLED, "faster")
+    monkeypatch.setattr(traces, "MANGLED", "faster")
+    (kernel,) = compare(before, record(tmp_path / "b", 1, ptx=renamed))["kernels"]
+    assert (kernel["before"]["name"], kernel["after"]["name"]) == ("copy", "faster")
+
+
+def test_a_kernel_that_is_gone(tmp_path):
+    (kernel,) = compare(record(tmp_path / "a", 1), record(tmp_path / "b"))["kernels"]
+    assert (kernel["before"]["launches"], kernel["after"]) == (1, None)
