@@ -92,7 +92,7 @@ def test_syntax_that_only_people_write():
     text = source(
         """.reg .v4 .u32 v; .const .f32 c[2] = {1.5}; mov.v4.u32 v, %ntid; ld.const.f32 %f1, c[1];
         cases: .branchtargets a, b; brx.idx v.x, cases;
-        a: mov.u64 %rd1, f; known: .calltargets f; call (%r1), %rd1, (v.y), known;
+        a: mov.u64 %rd1, f; known: .calltargets f; call (%r1), %rd1, (%r2), known;
         b: { .extern .func (.reg .b32 r) absent(); } call also; call stop;""",
         """.func (.reg .b32 r) f(.reg .b32 x) { add.u32 r, x, 1; ret; }
         .func stop() .noreturn { trap; } .func idle() { ret; } .func also(); .alias also, idle;
