@@ -22,6 +22,7 @@ _VECTORS = {"v2": 2, "v4": 4, "v8": 8}
 _QUALIFIER = re.compile(r"\s*+\.(\w+)(?:\s*+\(((?:[^()]|\([^()]*\))*+)\)|\s++(\d\w*))?")
 _DECLARATOR = re.compile(rf"\s*+({NAME})\s*+(?:<([^<>]*)>\s*+)?((?:\[[^\]]*\]\s*+)*+)")
 _BRACE_OR_COMMA = re.compile(r"[{},]")
+_SMALL_DECIMAL = re.compile(r"[1-9][0-9]{0,9}")
 _BRACE = re.compile(r"[{}]")
 HEADER = re.compile(
     r"\s*+(?:\.(?P<linkage>visible|extern|weak)\s*+)?\.(?P<kind>entry|func|callprototype)\b\s*+"
@@ -143,6 +144,8 @@ def _parameters(text: str | None) -> tuple[Variable, ...]:
 
 
 def _count(text: str) -> int:
+    if _SMALL_DECIMAL.fullmatch(text):
+        return int(text)
     tokens = Tokens(text)
     value = integer(tokens)
     tokens.expect("")

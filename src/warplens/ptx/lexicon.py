@@ -50,6 +50,8 @@ SPECIAL_REGISTERS = frozenset(
 
 is_name = re.compile(NAME).fullmatch
 _STRING_OR_COMMENT = re.compile(f"{STRING}|{COMMENT}")
+_SLASH_AFTER_QUOTE = re.compile(r'"[^"/\n]*+/')
+_LINE_COMMENT = re.compile(r"//.*")
 _TOKEN = re.compile(
     r"0[xXbBfFdD]\w+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\w*"
     rf"|{NAME}|\.\w+|<<|>>|[<>=!]=|&&|\|\||\S",
@@ -59,7 +61,9 @@ _TOKEN = re.compile(
 
 def without_comments(text: str) -> str:
     """The same text with every line where it was."""
-    return _STRING_OR_COMMENT.sub(_blank, text) if "/" in text or "#" in text else text
+    if "/*" in text or "#" in text or _SLASH_AFTER_QUOTE.search(text):
+        return _STRING_OR_COMMENT.sub(_blank, text)
+    return _LINE_COMMENT.sub("", text)  # Several times quicker, and enough for compilers' output.
 
 
 def _blank(match: re.Match[str]) -> str:

@@ -23,6 +23,7 @@ _DECIMAL = r"-?(?:0|[1-9][0-9]{0,17})"
 _PLAIN = re.compile(
     rf"({NAME})|({_DECIMAL})|\[ ?({NAME})(?: ?\+ ?({_DECIMAL}))? ?\]|0f([0-9A-F]{{8}})"
 )
+_PIECE = re.compile(r"((?:\s*+\{[^{}]*+\})?[^,]*+),")
 _LANES = {f".{axis}": lane for axes in ("xyzw", "rgba") for lane, axis in enumerate(axes)}
 _VIDEO = re.compile(r"v(?:add|sub|absdiff|min|max|shl|shr|mad|set|avrg)[24]?\.")
 _SELECTED = re.compile(rf"\s*+(-?)\s*+({NAME})\s*+(?:\.([bh][0-7]+))?\s*+")
@@ -32,8 +33,10 @@ _DEBUG_LINE = re.compile(rf"\n[ \t]*+(?:{NAME}:|\.loc\b[^\n]*)")
 
 def parse_operands(opcode: str, text: str, scopes: Scopes) -> tuple[str, tuple[Operand, ...]]:
     """The operands, and the opcode with any selectors of a video instruction moved onto it."""
+    if not text:
+        return opcode, ()
     memo, operands = scopes.memo, []
-    for piece in text.split(","):
+    for piece in _PIECE.findall(text + ",") if "{" in text else text.split(","):
         piece = piece.strip()
         operand = memo.get(piece)
         if operand is None:
@@ -58,7 +61,7 @@ def _plain(text: str, scopes: Scopes) -> Operand | None:
         return scopes.lookup(text)
     match = _PLAIN.fullmatch(text)
     if match is None:
-        return None
+        return _plain_vector(text, scopes) if text[:1] == "{" and text[-1] == "}" else None
     name, number, base, offset, bits = match.groups()
     if name:
         return scopes.lookup(name)
@@ -67,6 +70,11 @@ def _plain(text: str, scopes: Scopes) -> Operand | None:
     if bits:
         return Real(int(bits, 16), 32)
     return _address(scopes.lookup(base), int(offset or 0))
+
+
+def _plain_vector(text: str, scopes: Scopes) -> Group | None:
+    names = [name.strip() for name in text[1:-1].split(",")]
+    return Group("{", tuple(map(scopes.lookup, names))) if all(map(is_name, names)) else None
 
 
 def _in_full(opcode: str, text: str, scopes: Scopes) -> tuple[str, tuple[Operand, ...]]:
