@@ -46,6 +46,14 @@ def test_each_group_sees_only_its_own_lanes(form, labels, values):
     assert results.tolist() == expected
 
 
+@pytest.mark.parametrize("form", MODELS)
+def test_members_that_have_exited_take_no_part(form):
+    group = dict.fromkeys(range(3, 20), 1)
+    masks = [0xFFFFFFFF * (lane in group) for lane in range(32)]
+    results = run(f"{form} b32:members", [int(lane < 25) for lane in range(32)], masks)
+    assert results.tolist() == [MODELS[form](group, 1) if mask else 0 for mask in masks]
+
+
 @pytest.mark.parametrize("width", [2, 8, 32])
 def test_shuffles_stay_inside_their_segment(width):
     lane, segment = np.arange(32), 32 - width << 8

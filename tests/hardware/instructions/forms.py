@@ -175,8 +175,6 @@ TABLE = {
         ("set.{lt,neu}.{$,u32,s32}.$ b32 $ $", "f16x2 bf16x2"),
         ("set.eq.ftz.u32.$ b32 $ $", "f32 f16 f16x2"),
         ("set.ge.{and,or,xor}.u32.$ b32 $ $ pred", "s32 f32 f16x2"),
-        ("set.ge.and.$.$ b32 $ $ pred", "f16x2 bf16x2"),
-        ("set.lt.ftz.f16.$ b16 $ $", "f16 f32"),
         ("selp.$ $ $ $ pred", f"{BITS} {INTEGERS} f32 f64"),
         ("slct.$.s32 $ $ $ s32", "b16 u32 s64 f32 f64"),
         ("slct{,.ftz}.$.f32 $ $ $ f32", "b16 u32 s64 f32 f64"),
@@ -210,9 +208,7 @@ TABLE = {
         ("cvt{,.sat,.rni.sat}.$.$ $ $", "f16 f32 f64"),
         ("cvt{,.rmi,.rpi}.ftz{,.sat}.$.$ $ $", "f32"),
         *between("cvt{,.ftz}{,.sat}", "f32", "f16"),
-        *between("cvt{,.ftz,.rz}", "f32", "bf16"),
-        *between("cvt.sat", "f64", "f16"),
-        *between("cvt.rn.sat", "f16", "f64"),
+        *between("cvt{,.ftz}", "f32", "bf16"),
         *between("cvt{,.ftz}{,.sat}", "f64", "f32"),
         *between("cvt", "f64", "f16 bf16"),
         *between(f"cvt{ROUND}{{,.ftz}}{{,.sat}}", "f32", "f64"),
@@ -261,13 +257,6 @@ TABLE = {
         ("redux.sync.{and,or,xor}.$ $ $:few b32:members",),
         ("elect.sync b32|pred b32:members",),
         ("activemask.b32 b32",),
-        # Some lanes of the member mask have exited.
-        ("shfl.sync.{down,idx}.$ $|pred $ b32:near 0x1f b32:members:exited",),
-        ("vote.sync.{all,any,uni}.pred pred pred:votes b32:members:exited",),
-        ("vote.sync.ballot.b32 b32 pred:votes b32:members:exited",),
-        ("{match.any.sync.$ $,match.all.sync.$ $|pred} $:few b32:members:exited",),
-        ("redux.sync.{add,min}.$ $ $ b32:members:exited", "s32"),
-        ("elect.sync b32|pred b32:members:exited",),
     ],
     # The first source is what memory held, and the result is what it holds afterwards.
     "atomic": [

@@ -123,18 +123,14 @@ def matrix(type_, position, count):
     return [element(n // 32, random) for n, random in enumerate(noise(f"mma {position}", count))]
 
 
-def members(pool, count):
+def members(tiles_only, count):
     """Each lane's member mask, or 0 for a lane that sits out."""
     tiles = [0xFF << shift for shift in range(0, 32, 8)]
     masks = []
     for warp, random in enumerate(noise("members", count // 32)):
         some, other = random & 0xFFFFFFFF, random >> 32
         choices = [[0xFFFFFFFF], tiles, [0xFFFF, 0xFFFF0000], tiles[1::2]]
-        if pool == "members:exited":
-            staying = [0xFFFFF, some, 0xFFFFFFF0, 1][warp % 4]
-            masks += [0xFFFFFFFF * (staying >> lane & 1) for lane in range(32)]
-            continue
-        if pool != "members:tiles":
+        if not tiles_only:
             choices += [[some], [some & other, some & ~other], [1 << other % 32]]
         groups = choices[warp % len(choices)]
         masks += [sum(group for group in groups if group >> lane & 1) for lane in range(32)]
@@ -172,7 +168,7 @@ def patterns(kind, position, arity, count):
     if pool == "matrix":
         values = matrix(type_, position, count)
     elif pool.startswith("members"):
-        values = members(pool, count)
+        values = members(pool.endswith("tiles"), count)
     elif pool == "index":
         values = [(n % 32 * 8 + position * 2) * 0x10001 + 0x10000 for n in range(count)]
     elif pool == "shift":
