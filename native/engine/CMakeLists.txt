@@ -1,12 +1,12 @@
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
-nanobind_add_module(_native NOMINSIZE LTO
-  access.cpp bindings.cpp calls.cpp launch.cpp operations.cpp paths.cpp regions.cpp request.cpp
-  shape.cpp synchronize.cpp thread_block.cpp worker.cpp)
+nanobind_add_module(_native NOMINSIZE NOSTRIP LTO
+  access.cpp bindings.cpp calls.cpp launch.cpp operations.cpp paths.cpp program.cpp regions.cpp
+  request.cpp shape.cpp synchronize.cpp thread_block.cpp worker.cpp)
 target_link_libraries(_native PRIVATE Threads::Threads)
 
 # Registers are raw bytes that each instruction reads as its own type.
-target_compile_options(_native PRIVATE -fno-strict-aliasing -march=x86-64-v3)
+target_compile_options(_native PRIVATE -fno-strict-aliasing -march=x86-64-v3 -mtune=skylake)
 
 install(TARGETS _native LIBRARY DESTINATION warplens/engine)

@@ -1,162 +1,190 @@
 // Steps that reach memory. `Survey` finds the shape of a base register, and then any number of
 // accesses at constant offsets from it share that shape.
+//
+// The common case of each is a leaf function, and so needs no stack frame.
 #include "request.hpp"
 #include "steps.hpp"
 
 namespace warplens {
 namespace {
 
-// A 64-bit literal, among operands that are aligned to 32 bits.
-using Wide = uint64_t __attribute__((aligned(4)));
-
 // Addresses within a window have 32 bits, and wrap around as such, in whatever register.
 template <class Stored, class Used, bool kIsUniform>
-struct Survey : Step {
+struct Survey {
   Word base, shape, size;
 
-  bool run(Context& c) const {
-    Shape& known = c.warp.worker->shapes[shape];
-    if (UNLIKELY(!c.lanes)) return true;
-    const Stored* const addresses = reinterpret_cast<const Stored*>(
-        kIsUniform ? c.uniforms + (base - kUniform) : c.registers + base);
-    const Used anchor = addresses[kIsUniform ? 0 : first(c.lanes)];
+  static bool run(const Word* step, char* registers, char* uniforms, Mask lanes, Warp* warp) {
+    const auto& self = *reinterpret_cast<const Survey*>(step);
+    Shape& known = warp->shapes[self.shape];
+    const Stored* const addresses = self.addresses(registers, uniforms);
+    const Used anchor = addresses[kIsUniform ? 0 : first(lanes)];
     known.origin = std::make_signed_t<Used>(anchor);
-    if constexpr (kIsUniform) {
-      static constexpr Word kAlike[kLanes] = {};
-      if (known.lanes != c.lanes) known.learn(kAlike, Word{0}, c.lanes, size);
-    } else if (UNLIKELY(!known.matches(addresses, anchor, c.lanes))) {
-      known.learn(addresses, anchor, c.lanes, size);
+    if (UNLIKELY(kIsUniform ? known.lanes != lanes : !known.matches(addresses, anchor, lanes))) {
+      return learn(step, registers, uniforms, lanes, warp);
     }
     return true;
   }
+
+  __attribute__((noinline)) static bool learn(const Word* step, char* registers, char* uniforms,
+                                              Mask lanes, Warp* warp) {
+    static constexpr Stored kAlike[kLanes] = {};
+    const auto& self = *reinterpret_cast<const Survey*>(step);
+    const Stored* const addresses = kIsUniform ? kAlike : self.addresses(registers, uniforms);
+    warp->shapes[self.shape].learn(addresses, Used(addresses[first(lanes)]), lanes, self.size);
+    return true;
+  }
+
+  const Stored* addresses(const char* registers, const char* uniforms) const {
+    return reinterpret_cast<const Stored*>(kIsUniform ? uniforms + (base - kUniform)
+                                                      : registers + base);
+  }
 };
 
-// What moves in one piece, so that a flag and its value are never torn apart.
-template <size_t kSize>
-struct Piece {
-  typedef char Type __attribute__((vector_size(kSize), aligned(1)));
+template <class T, size_t kCount>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(sizeof(T) * kCount), aligned(1)));
 };
-template <>
-struct Piece<1> {
-  using Type = char;
+template <class T, size_t kCount>
+using Vector = typename VectorOf<T, kCount>::Type;
+
+// A lane's elements move in one piece, so that a flag and its value are never torn apart.
+template <class T, int kCount>
+struct Load {
+  static void move_lane(const Word* data, char* registers, int lane, char* pointer) {
+    const auto whole = *reinterpret_cast<const volatile Vector<T, kCount>*>(pointer);
+    for (int i = 0; i < kCount; ++i) reinterpret_cast<T*>(registers + data[i])[lane] = whole[i];
+  }
+
+  template <Layout kLayout>
+  static void move_row(const Word* data, char* registers, int row, char* pointer) {
+    for (int i = 0; i < kCount; ++i) {
+      const T* const from = reinterpret_cast<const T*>(pointer) + i;
+      Vector<T, kRow> values = Vector<T, kRow>{} + *from;
+      if constexpr (kLayout == Layout::Rows && kCount == 1) {
+        values = *reinterpret_cast<const Vector<T, kRow>*>(from);
+      } else if constexpr (kLayout == Layout::Rows) {
+        for (int lane = 0; lane < kRow; ++lane) values[lane] = from[lane * kCount];
+      }
+      reinterpret_cast<Vector<T, kRow>*>(registers + data[i])[row] = values;
+    }
+  }
 };
 
 template <class T, int kCount>
-struct Access : Step {
-  static constexpr Word kSize = sizeof(T) * kCount;
-  using Whole = typename Piece<kSize>::Type;
-
-  Word data[kCount], shape, site;
-  Wide offset;  // with the window of the state space
-
-  Request request(Warp& warp) const {
-    Shape& known = warp.worker->shapes[shape];
-    return {warp, known, site, known.origin + offset};
-  }
-};
-
-template <class T, int kCount>
-struct Load : Access<T, kCount> {
-  void move(char* registers, int lane, char* pointer) const {
-    const auto whole = *reinterpret_cast<const volatile typename Load::Whole*>(pointer);
-    for (int i = 0; i < kCount; ++i) {
-      std::memcpy(registers + this->data[i] + lane * sizeof(T),
-                  reinterpret_cast<const char*>(&whole) + i * sizeof(T), sizeof(T));
-    }
+struct Store {
+  static void move_lane(const Word* data, char* registers, int lane, char* pointer) {
+    Vector<T, kCount> whole;
+    for (int i = 0; i < kCount; ++i) whole[i] = reinterpret_cast<T*>(registers + data[i])[lane];
+    *reinterpret_cast<volatile Vector<T, kCount>*>(pointer) = whole;
   }
 
-  template <int kStride>
-  void move_row(char* registers, int start, char* pointer) const {
-    for (int i = 0; i < kCount; ++i) {
-      T* __restrict const to = reinterpret_cast<T*>(registers + this->data[i]) + start;
-      const T* __restrict const from = reinterpret_cast<const T*>(pointer) + i;
-      for (int lane = 0; lane < kRow; ++lane) to[lane] = from[lane * kStride * kCount];
-    }
-  }
-};
-
-template <class T, int kCount>
-struct Store : Access<T, kCount> {
-  void move(char* registers, int lane, char* pointer) const {
-    typename Store::Whole whole;
-    for (int i = 0; i < kCount; ++i) {
-      std::memcpy(reinterpret_cast<char*>(&whole) + i * sizeof(T),
-                  registers + this->data[i] + lane * sizeof(T), sizeof(T));
-    }
-    *reinterpret_cast<volatile typename Store::Whole*>(pointer) = whole;
-  }
-
-  template <int kStride>
-  void move_row(char* registers, int start, char* pointer) const {
-    T row[kRow][kCount];
-    for (int lane = 0; lane < kRow; ++lane) {
-      for (int i = 0; i < kCount; ++i) {
-        row[lane][i] = reinterpret_cast<const T*>(registers + this->data[i])[start + lane];
+  template <Layout kLayout>
+  static void move_row(const Word* data, char* registers, int row, char* pointer) {
+    if constexpr (kLayout == Layout::Rows && kCount == 1) {
+      *reinterpret_cast<Vector<T, kRow>*>(pointer) =
+          reinterpret_cast<const Vector<T, kRow>*>(registers + data[0])[row];
+    } else {
+      for (int lane = 0; lane < (kLayout == Layout::Rows ? kRow : 1); ++lane) {
+        move_lane(data, registers, row * kRow + lane, pointer + lane * kCount * sizeof(T));
       }
     }
-    std::memcpy(pointer, row, kStride ? sizeof row : sizeof row[0]);
   }
 };
 
 // Gives each lane's place in the host, for a generated step to update.
-struct Point : Access<uint64_t, 1> {
-  void move(char* registers, int lane, char* pointer) const {
+struct Point {
+  static void move_lane(const Word* data, char* registers, int lane, char* pointer) {
     reinterpret_cast<char**>(registers + data[0])[lane] = pointer;
   }
 };
 
-// With kByLane, each lane moves by itself, as accesses that other threads may be watching must.
-template <class Mover, bool kByLane>
-struct Transfer : Mover {
-  __attribute__((always_inline)) bool run(Context& c) const {
-    if (UNLIKELY(!c.lanes)) return true;
-    const Request request = this->request(c.warp);
-    const Shape& shape = request.shape;
-    Worker& worker = *c.warp.worker;
-    char* const origin =
-        request.admit(kByLane ? worker.program.sites[this->site].size : Mover::kSize);
-    if (UNLIKELY(!origin)) return run_slowly(c.registers, c.warp);
+// With kByLane, each lane moves by itself, as it must when other threads may be watching.
+template <class Mover, int kCount, bool kByLane>
+struct Transfer {
+  std::array<Word, kCount> data;
+  Word shape, site;
+  uint64_t offset __attribute__((packed, aligned(4)));  // with the window of the state space
 
-    const bool is_local = worker.reaches[this->site].region.space == Space::Local;
-    if constexpr (!kByLane) {
-      if (shape.layout == Layout::Rows && !is_local)
-        return move_rows<1>(c.registers, origin, shape);
-      if (shape.layout == Layout::Broadcasts && !is_local) {
-        return move_rows<0>(c.registers, origin, shape);
-      }
+  static bool run(const Word* step, char* registers, char* uniforms, Mask lanes, Warp* warp) {
+    const auto& self = *reinterpret_cast<const Transfer*>(step);
+    Reach& reach = warp->reaches[self.site];
+    if (UNLIKELY(!reach.admits(warp->shapes[self.shape]))) {
+      return review(step, registers, uniforms, lanes, warp);
     }
-    move_lanes(c.registers, origin, shape, is_local ? worker.plan.stack_stride() : 0);
-    return true;
+    ++reach.repeats;
+    return move(step, registers, uniforms, lanes, warp);
   }
 
  private:
-  template <int kStride>
-  bool move_rows(char* registers, char* origin, const Shape& shape) const {
-    const Mover mover = *this;  // a copy, which the compiler knows that no store changes
-    for (int start = 0; start < kLanes; start += kRow) {
-      mover.template move_row<kStride>(registers, start, origin + shape.offsets[start]);
+  __attribute__((always_inline)) static bool move(const Word* step, char* registers, char* uniforms,
+                                                  Mask lanes, Warp* warp) {
+    const auto& self = *reinterpret_cast<const Transfer*>(step);
+    if constexpr (!kByLane) {
+      const Layout layout = warp->reaches[self.site].layout;
+      if (layout == Layout::Scattered) return move_lanes(step, registers, uniforms, lanes, warp);
+      if (layout == Layout::Rows) {
+        self.template move_rows<Layout::Rows>(registers, *warp);
+      } else {
+        self.template move_rows<Layout::Broadcasts>(registers, *warp);
+      }
+      return true;
     }
-    return true;
+    return move_lanes(step, registers, uniforms, lanes, warp);
   }
 
-  void move_lanes(char* registers, char* origin, const Shape& shape, size_t stride) const {
-    const Mover mover = *this;
-    if (shape.lanes == kAllLanes && !stride) {
-      for (int lane = 0; lane < kLanes; ++lane)
-        mover.move(registers, lane, origin + shape.offsets[lane]);
+  char* host_origin(const Warp& warp) const {
+    const Reach& reach = warp.reaches[site];
+    return reinterpret_cast<char*>(warp.shapes[shape].origin + reach.bias +
+                                   warp.bias[Word(reach.space)]);
+  }
+
+  template <Layout kLayout>
+  __attribute__((always_inline)) void move_rows(char* registers, const Warp& warp) const {
+    const auto slots = data;  // a copy, which the compiler knows that no store changes
+    const int64_t* const rows = warp.shapes[shape].rows;
+    char* const origin = host_origin(warp);
+#pragma GCC unroll 4
+    for (int row = 0; row < kRows; ++row) {
+      Mover::template move_row<kLayout>(slots.data(), registers, row, origin + rows[row]);
+    }
+  }
+
+  __attribute__((noinline)) static bool move_lanes(const Word* step, char* registers, char*,
+                                                   Mask lanes, Warp* warp) {
+    const auto& self = *reinterpret_cast<const Transfer*>(step);
+    const auto slots = self.data;
+    const int64_t* const offsets = warp->shapes[self.shape].offsets;
+    const uint64_t stride = warp->reaches[self.site].lane_stride;
+    char* const origin = self.host_origin(*warp);
+    if (lanes == kAllLanes && !stride) {
+#pragma GCC unroll 8
+      for (int lane = 0; lane < kLanes; ++lane) {
+        Mover::move_lane(slots.data(), registers, lane, origin + offsets[lane]);
+      }
     } else {
-      for (int lane : Each{shape.lanes}) {
-        mover.move(registers, lane, origin + shape.offsets[lane] + lane * stride);
+      for (int lane : Each{lanes}) {
+        Mover::move_lane(slots.data(), registers, lane, origin + offsets[lane] + lane * stride);
       }
     }
+    return true;
   }
 
-  __attribute__((noinline)) bool run_slowly(char* registers, Warp& warp) const {
-    const Request request = this->request(warp);
+  enum class Review { Together, Moved, Faulted };
+
+  __attribute__((noinline)) Review admit(char* registers, Mask lanes, Warp& warp) const {
+    Request request(warp, shape, site, offset);
+    if (request.admit_together()) return Review::Together;
     char* pointers[kLanes];
-    if (!request.admit_each(pointers)) return false;
-    for (int lane : Each{request.shape.lanes}) this->move(registers, lane, pointers[lane]);
-    return true;
+    if (!request.admit_each(pointers)) return Review::Faulted;
+    for (int lane : Each{lanes}) Mover::move_lane(data.data(), registers, lane, pointers[lane]);
+    return Review::Moved;
+  }
+
+  __attribute__((noinline)) static bool review(const Word* step, char* registers, char* uniforms,
+                                               Mask lanes, Warp* warp) {
+    const Review review = reinterpret_cast<const Transfer*>(step)->admit(registers, lanes, *warp);
+    if (review == Review::Together) return move(step, registers, uniforms, lanes, warp);
+    return review == Review::Moved;
   }
 };
 
@@ -164,10 +192,10 @@ template <class T, int kCount>
 void add_transfers(Handlers& handlers) {
   if constexpr (sizeof(T) * kCount <= 32) {
     const auto form = std::to_string(sizeof(T) * 8) + "x" + std::to_string(kCount);
-    handlers["load." + form] = handler<Transfer<Load<T, kCount>, false>>;
-    handlers["store." + form] = handler<Transfer<Store<T, kCount>, false>>;
-    handlers["load.ordered." + form] = handler<Transfer<Load<T, kCount>, true>>;
-    handlers["store.ordered." + form] = handler<Transfer<Store<T, kCount>, true>>;
+    handlers["load." + form] = Transfer<Load<T, kCount>, kCount, false>::run;
+    handlers["store." + form] = Transfer<Store<T, kCount>, kCount, false>::run;
+    handlers["load.ordered." + form] = Transfer<Load<T, kCount>, kCount, true>::run;
+    handlers["store.ordered." + form] = Transfer<Store<T, kCount>, kCount, true>::run;
     if constexpr (kCount < 8) add_transfers<T, kCount * 2>(handlers);
   }
 }
@@ -176,12 +204,12 @@ void add_transfers(Handlers& handlers) {
 
 void add_access_handlers(Handlers& handlers) {
   handlers.insert({
-      {"survey.32.window", handler<Survey<uint32_t, uint32_t, false>>},
-      {"survey.64.window", handler<Survey<uint64_t, uint32_t, false>>},
-      {"survey.64.generic", handler<Survey<uint64_t, uint64_t, false>>},
-      {"survey.uniform.window", handler<Survey<uint32_t, uint32_t, true>>},
-      {"survey.uniform.generic", handler<Survey<uint64_t, uint64_t, true>>},
-      {"point", handler<Transfer<Point, true>>},
+      {"survey.32.window", Survey<uint32_t, uint32_t, false>::run},
+      {"survey.64.window", Survey<uint64_t, uint32_t, false>::run},
+      {"survey.64.generic", Survey<uint64_t, uint64_t, false>::run},
+      {"survey.uniform.window", Survey<uint32_t, uint32_t, true>::run},
+      {"survey.uniform.generic", Survey<uint64_t, uint64_t, true>::run},
+      {"point", Transfer<Point, 1, true>::run},
   });
   add_transfers<uint8_t, 1>(handlers);
   add_transfers<uint16_t, 1>(handlers);

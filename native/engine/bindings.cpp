@@ -2,6 +2,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -29,6 +30,7 @@ nb::bytes to_bytes(const std::vector<T>& items) {
 
 void bind_layout(nb::module_& m) {
   m.attr("NONE") = kNone;
+  m.attr("BEFORE") = Code::kBefore;
   m.attr("UNIFORM") = kUniform;
   m.attr("FRAME_BASE") = kFrameBase;
   m.attr("STACK_TOP") = kStackTop;
@@ -66,6 +68,11 @@ void bind_layout(nb::module_& m) {
       .value("SLEEP", Exit::Sleep)
       .value("STOP", Exit::Stop);
 
+  m.attr("WARP_FIELDS") = std::map<std::string, size_t>{
+      {"live", offsetof(Running, live)},       {"active", offsetof(Running, active)},
+      {"join_at", offsetof(Running, join_at)}, {"fuel", offsetof(Running, fuel)},
+      {"issued", offsetof(Running, issued)},   {"counts", offsetof(Running, counts)}};
+
   Handlers handlers;
   add_access_handlers(handlers);
   add_operation_handlers(handlers);
@@ -77,9 +84,10 @@ void bind_layout(nb::module_& m) {
   nb::class_<Program>(m, "Program")
       .def(
           "__init__",
-          [](Program* self, nb::bytes code, nb::bytes tables, nb::bytes blocks, nb::bytes functions,
-             nb::bytes sites, Word rows, Word shapes, Word polls) {
-            new (self) Program{from_bytes<Word>(code),
+          [](Program* self, nb::bytes code, Word prologue, nb::bytes tables, nb::bytes blocks,
+             nb::bytes functions, nb::bytes sites, Word rows, Word shapes, Word polls) {
+            new (self) Program{{code.data(), code.size()},
+                               prologue,
                                from_bytes<Word>(tables),
                                from_bytes<Block>(blocks),
                                from_bytes<Function>(functions),
@@ -88,8 +96,8 @@ void bind_layout(nb::module_& m) {
                                shapes,
                                polls};
           },
-          "code"_a, "tables"_a, "blocks"_a, "functions"_a, "sites"_a, "rows"_a, "shapes"_a,
-          "polls"_a);
+          "code"_a, "prologue"_a, "tables"_a, "blocks"_a, "functions"_a, "sites"_a, "rows"_a,
+          "shapes"_a, "polls"_a);
 }
 
 void bind_memory(nb::module_& m) {

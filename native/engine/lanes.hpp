@@ -1,6 +1,7 @@
 // Sets of a warp's lanes.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace warplens {
@@ -15,6 +16,13 @@ constexpr Mask kAllLanes = ~Mask{0};
 inline int count(Mask lanes) { return __builtin_popcount(lanes); }
 inline int first(Mask lanes) { return __builtin_ctz(lanes); }
 inline Mask only(int lane) { return Mask{1} << lane; }
+
+// `only` as a table, for loops that are to become vector code.
+constexpr auto kLaneBits = [] {
+  std::array<Mask, kLanes> bits{};
+  for (int lane = 0; lane < kLanes; ++lane) bits[lane] = Mask{1} << lane;
+  return bits;
+}();
 
 // For `for (int lane : Each{mask})`.
 struct Each {

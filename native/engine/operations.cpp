@@ -1,4 +1,4 @@
-// Steps that concern the warp itself: guards, special registers, fences and spin detection.
+// Steps that concern the warp itself: special registers, fences and spin detection.
 #include <algorithm>
 #include <chrono>
 
@@ -8,114 +8,93 @@
 namespace warplens {
 namespace {
 
-bool end_of_steps(const Word*, char*, char*, Mask, Warp*) { return true; }
-
-// The steps up to the next guard or `Unguard` run only where the predicate holds.
-struct Guard : Step {
-  Word predicate;
-  Mask negate;
-
-  bool run(Context& c) const {
-    c.lanes = c.warp.active & (read_predicate(predicate, c.registers, c.uniforms) ^ negate);
-    return true;
-  }
-};
-
-struct Unguard : Step {
-  bool run(Context& c) const {
-    c.lanes = c.warp.active;
-    return true;
-  }
-};
-
-struct CountFlops : Step {
+struct CountFlops {
   Word each;
 
-  bool run(Context& c) const {
-    c.warp.worker->tally.guarded_flops += each * count(c.lanes);
-    return true;
-  }
+  void run(Context c) const { c.warp.worker->tally.guarded_flops += each * count(c.lanes); }
 };
 
 template <class T, class Value>
-void write(const Context& c, const Step& step, Word target, Value value) {
+void write(const Context& c, Word target, Value value) {
   T* __restrict const out = c.vector<T>(target);
-  if ((c.lanes | step.spare) == kAllLanes) {
+  if (c.lanes == kAllLanes) {
     for (int lane = 0; lane < kLanes; ++lane) out[lane] = value(lane);
   } else {
     for (int lane : Each{c.lanes}) out[lane] = value(lane);
   }
 }
 
-struct ReadThreadIndex : Step {
+struct ReadThreadIndex {
   Word target, axis;
 
-  bool run(Context& c) const {
-    const Word* __restrict const index = c.warp.thread_index[axis];
-    write<Word>(c, *this, target, [=](int lane) { return index[lane]; });
-    return true;
+  void run(Context c) const {
+    const Word* const index = c.warp.thread_index[axis];
+    Word* const out = c.vector<Word>(target);
+    if (c.lanes == kAllLanes) {
+      for (int row = 0; row < kRows; ++row) {
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(out) + row,
+                            reinterpret_cast<const __m256i*>(index)[row]);
+      }
+    } else {
+      for (int lane : Each{c.lanes}) out[lane] = index[lane];
+    }
   }
 };
 
-struct ReadLane : Step {
+struct ReadLane {
   Word target;
 
-  bool run(Context& c) const {
-    write<Word>(c, *this, target, [](int lane) { return lane; });
-    return true;
+  void run(Context c) const {
+    write<Word>(c, target, [](int lane) { return lane; });
   }
 };
 
 template <Word Warp::* field>
-struct ReadField : Step {
+struct ReadField {
   Word target;
 
-  bool run(Context& c) const {
-    write<Word>(c, *this, target, [value = c.warp.*field](int) { return value; });
-    return true;
+  void run(Context c) const {
+    write<Word>(c, target, [value = c.warp.*field](int) { return value; });
   }
 };
 
 // The clock follows the instructions issued, so that it repeats from run to run.
-uint64_t cycles(Worker& worker) {
+uint64_t cycles(Warp& warp) {
   constexpr uint64_t kCyclesPerInstruction = 4;
-  return worker.issued * kCyclesPerInstruction + ++worker.clock_reads;
+  return (warp.worker->issued + warp.issued) * kCyclesPerInstruction + ++warp.worker->clock_reads;
 }
 
-uint64_t nanoseconds(Worker&) {
+uint64_t nanoseconds(Warp&) {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-template <uint64_t now(Worker&)>
-struct ReadTime : Step {
+template <uint64_t now(Warp&)>
+struct ReadTime {
   Word target;
 
-  bool run(Context& c) const {
-    write<uint64_t>(c, *this, target, [time = now(*c.warp.worker)](int) { return time; });
-    return true;
+  void run(Context c) const {
+    write<uint64_t>(c, target, [time = now(c.warp)](int) { return time; });
   }
 };
 
-struct Fence : Step {
+struct Fence {
   Word ordering, scope;
 
-  bool run(Context& c) const {
+  void run(Context c) const {
     std::atomic_thread_fence(std::memory_order_seq_cst);
     Observer* const observer = c.warp.worker->observer;
-    if (observer && c.lanes) observer->fence(c.warp.id(), c.lanes, ordering, scope);
-    return true;
+    if (observer) observer->fence(c.warp.id(), c.lanes, ordering, scope);
   }
 };
 
 // Follows an access whose result decides a branch. Lanes that keep reading the same value from
 // the same address are waiting for another thread, so they give way to it.
 template <class T>
-struct Watch : Step {
+struct Watch {
   Word value, shape, poll;
 
-  bool run(Context& c) const {
+  void run(Context c) const {
     constexpr uint8_t kRepeatsUntilSpin = 4;
-    if (!c.lanes) return true;
     Worker& worker = *c.warp.worker;
     const Shape& addresses = worker.shapes[shape];
     Poll& last = c.warp.polls[poll];
@@ -131,10 +110,9 @@ struct Watch : Step {
       fewest = std::min(fewest, last.repeats[lane]);
     }
     const bool spinning = fewest == kRepeatsUntilSpin;
-    if (fewest) c.warp.pause = std::max(c.warp.pause, spinning ? Wait::Spin : Wait::Turn);
+    if (fewest) c.warp.give_way(spinning ? Wait::Spin : Wait::Turn);
     worker.round.progressed |= !fewest;
     worker.round.spun |= spinning;
-    return true;
   }
 };
 
@@ -142,9 +120,6 @@ struct Watch : Step {
 
 void add_operation_handlers(Handlers& handlers) {
   handlers.insert({
-      {"end", end_of_steps},
-      {"guard", handler<Guard>},
-      {"unguard", handler<Unguard>},
       {"count_flops", handler<CountFlops>},
       {"thread_index", handler<ReadThreadIndex>},
       {"lane", handler<ReadLane>},

@@ -8,7 +8,7 @@ namespace {
 
 constexpr int kIterationsPerTurn = 4096;
 // A loop that runs this many whole turns counts as spinning, whatever it reads.
-constexpr uint16_t kTurnsUntilSpin = 4096;
+constexpr Word kTurnsUntilSpin = 4096;
 
 Address host_address(const char* pointer) { return reinterpret_cast<Address>(pointer); }
 
@@ -17,10 +17,13 @@ Address host_address(const char* pointer) { return reinterpret_cast<Address>(poi
 Warp::Warp(Worker& worker, ThreadBlock& block, Word index)
     : index(index),
       worker(&worker),
+      shapes(worker.shapes.data()),
+      reaches(worker.reaches.data()),
       thread_block(&block),
       polls(worker.program.polls),
       local_(worker.plan.stack_stride() * kLanes),
       kernel_frame_{Bytes(worker.program.functions[0].register_bytes), 0} {
+  counts = worker.tally.blocks.data();
   bias[Word(Space::Shared)] = host_address(block.shared.get()) - kSharedWindow;
   bias[Word(Space::Local)] = host_address(local_.get()) - kLocalWindow;
   bias[Word(Space::Parameter)] = host_address(block.uniforms) - kParameterWindow;
@@ -53,8 +56,8 @@ void Warp::start() {
 }
 
 bool Warp::take_turn() {
-  fuel_ = kIterationsPerTurn;
-  pause = Wait::None;
+  fuel = kIterationsPerTurn;
+  pause_ = Wait::None;
   for (int i = 0; i < path_count_; ++i) {
     if (paths_[i].wait == Wait::Turn || paths_[i].wait == Wait::Spin) paths_[i].wait = Wait::None;
   }
@@ -84,13 +87,8 @@ bool Warp::take_turn() {
 
 // Runs a path until it ends, waits or splits.
 bool Warp::follow(Path path) {
-  Worker& worker = *this->worker;
-  const Block* const blocks = worker.program.blocks.data();
-  const Word* const code = worker.program.code.data();
-  BlockCounts* const counts = worker.tally.blocks.data();
+  const Program& program = worker->program;
   char* const uniforms = thread_block->uniforms;
-  settled_ = worker.issued;
-
   auto suspend = [&](Wait wait) {
     settle(path);
     path.wait = wait;
@@ -99,102 +97,103 @@ bool Warp::follow(Path path) {
   };
 
   for (;;) {
-    if (path.join && path.join->block == path.block && path.join->frame == path.frame) {
+    join_at = path.join && path.join->frame == path.frame ? path.join->block : kNone;
+    if (path.block == join_at) {
       if (!arrive(path)) return true;
       continue;
     }
-    const Word here = path.block;
-    const Block& block = blocks[here];
-    char* const registers = path.frame->registers;
     active = path.lanes;
-    counts[here].executions += 1;
-    counts[here].lanes += count(path.lanes);
-    worker.issued += block.length;
-    if (UNLIKELY(worker.observer)) worker.observer->block(id(), path.lanes, here);
-    if (block.code != kNone &&
-        !run_steps(code + block.code, registers, uniforms, path.lanes, this)) {
-      return false;
+    if (UNLIKELY(worker->observer)) worker->observer->block(id(), path.lanes, path.block);
+    char* const registers = path.frame->registers;
+    const Word here = program.code.run(program.blocks[path.block].code, *this, registers, uniforms);
+    if (UNLIKELY(here == kNone)) return false;
+    if (here >= Code::kBefore) {
+      path.block = here - Code::kBefore;
+      if (fuel <= 0 && path.block != join_at) return suspend(end_turn(path));
+      continue;
     }
 
-    if (block.exit == Exit::Branch) {
-      const Mask taken =
-          (read_predicate(block.condition, registers, uniforms) ^ block.negate) & path.lanes;
-      if (!taken) {
-        path.block = block.next;
-      } else if (taken == path.lanes) {
-        path.block = block.target;
-      } else {
-        part(path, block);
-        // Lanes that go straight to the join wait there, and the others carry on.
-        const bool jumps = block.next == block.rejoin;
-        Path others = path;
-        others.block = jumps ? block.next : block.target;
-        others.lanes = jumps ? path.lanes & ~taken : taken;
-        path.block = jumps ? block.target : block.next;
-        path.lanes &= ~others.lanes;
-        if (others.block == block.rejoin) {
-          path.join->arrived |= others.lanes;
-        } else {
-          park(others);
+    path.block = here;
+    const Block& block = program.blocks[here];
+    switch (block.exit) {
+      case Exit::Sync:
+      case Exit::Arrive:
+        if (block.operand != kNone) {
+          const Word barrier = operand(path, block.operand, first(active));
+          if (barrier >= kBarriers) return fail(Trouble::BadBarrier, path, first(active), barrier);
         }
-      }
-    } else if (block.exit == Exit::Jump) {
-      path.block = block.next;
-    } else if (block.exit == Exit::Sync || block.exit == Exit::Arrive) {
-      if (block.operand != kNone && operand(path, block.operand, first(active)) >= kBarriers) {
-        return fail(Trouble::BadBarrier, path, first(active),
-                    operand(path, block.operand, first(active)));
-      }
-      return suspend(Wait::Barrier);
-    } else {
-      switch (block.exit) {
-        case Exit::Retire:
-          retire(path);
-          return true;
-        case Exit::Meet:
-          if (!has_all_members(path, block)) return suspend(Wait::Collective);
-          if (UNLIKELY(worker.observer)) worker.observer->collective(id(), path.lanes);
-          run_steps(code + block.table, registers, uniforms, path.lanes, this);
-          path.block = block.next;
-          break;
-        case Exit::Switch:
-        case Exit::Call:
-          settle(path);
-          if (!(block.exit == Exit::Call ? call(path, block) : switch_lanes(path, block))) {
-            return false;
-          }
-          path = paths_[--path_count_];
-          break;
-        case Exit::Return:
-          return_from(path);
-          continue;
-        case Exit::Sleep:
-          pause = std::max(pause, Wait::Turn);
-          path.block = block.next;
-          break;
-        default:
-          return fail(Trouble::Stopped, path, first(path.lanes), 0);
-      }
+        return suspend(Wait::Barrier);
+      case Exit::Retire:
+        retire(path);
+        return true;
+      case Exit::Branch:
+        branch(path, block);
+        break;
+      case Exit::Sleep:
+        give_way(Wait::Turn);
+        [[fallthrough]];
+      case Exit::Jump:
+        path.block = block.next;
+        break;
+      case Exit::Meet:
+        if (!has_all_members(path, block)) return suspend(Wait::Collective);
+        if (UNLIKELY(worker->observer)) worker->observer->collective(id(), path.lanes);
+        program.code.run(block.table, *this, registers, uniforms);
+        path.block = block.next;
+        break;
+      case Exit::Switch:
+      case Exit::Call:
+        settle(path);
+        if (!(block.exit == Exit::Call ? call(path, block) : switch_lanes(path, block)))
+          return false;
+        path = paths_[--path_count_];
+        break;
+      case Exit::Return:
+        return_from(path);
+        continue;
+      case Exit::Stop:
+        return fail(Trouble::Stopped, path, first(path.lanes), 0);
     }
-
-    // Every loop has a step backwards, so this is the one place to give others their turn.
-    if (path.block <= here && UNLIKELY(--fuel_ <= 0 || pause != Wait::None)) {
-      if (fuel_ > 0) return suspend(std::exchange(pause, Wait::None));
-      fuel_ = kIterationsPerTurn;
-      worker.round.ran_long = true;
-      path.turns += path.turns < kTurnsUntilSpin;
-      return suspend(path.turns == kTurnsUntilSpin ? Wait::Spin : Wait::Turn);
-    }
+    if (path.block <= here && UNLIKELY(--fuel <= 0)) return suspend(end_turn(path));
   }
+}
+
+// Why a path that is out of fuel waits. The warp's other paths get a fresh supply.
+Wait Warp::end_turn(Path& path) {
+  fuel = kIterationsPerTurn;
+  if (pause_ != Wait::None) return std::exchange(pause_, Wait::None);
+  worker->round.ran_long = true;
+  path.turns += path.turns < kTurnsUntilSpin;
+  return path.turns == kTurnsUntilSpin ? Wait::Spin : Wait::Turn;
+}
+
+void Warp::branch(Path& path, const Block& block) {
+  const Mask holds = read_predicate(block.condition, path.frame->registers, thread_block->uniforms);
+  const Mask taken = (holds ^ block.negate) & path.lanes;
+  if (!taken || taken == path.lanes) {
+    path.block = taken ? block.target : block.next;
+    return;
+  }
+  part(path, block);
+  // Lanes that go straight to the join wait there, and the others carry on.
+  const bool jumps = block.next == block.rejoin;
+  const Mask others = jumps ? path.lanes & ~taken : taken;
+  if (jumps || block.target == block.rejoin) {
+    path.join->arrived |= others;
+  } else {
+    park({block.target, others, path.frame, path.join});
+  }
+  path.block = jumps ? block.target : block.next;
+  path.lanes &= ~others;
 }
 
 // Books the instructions that a path has issued since it last changed.
 void Warp::settle(const Path& path) {
   if (path.join) {
-    path.join->issued += worker->issued - settled_;
-    path.join->busy += (worker->issued - settled_) * count(path.lanes);
+    path.join->issued += issued;
+    path.join->busy += issued * count(path.lanes);
   }
-  settled_ = worker->issued;
+  worker->issued += std::exchange(issued, 0);
 }
 
 // The path's lanes are about to go different ways: gives them a join.
@@ -204,8 +203,9 @@ void Warp::part(Path& path, const Block& block) {
   Join* const parent = path.join;
   if (parent && parent->block == block.rejoin && parent->frame == path.frame) return;
 
-  auto free = std::find_if(joins_.begin(), joins_.end(), [](Join& join) { return !join.expected; });
-  path.join = free == joins_.end() ? &joins_.emplace_back() : &*free;
+  if (idle_joins_.empty()) idle_joins_.push_back(&joins_.emplace_back());
+  path.join = idle_joins_.back();
+  idle_joins_.pop_back();
   const Word depth = parent ? parent->depth + 1 : 0;
   *path.join = {block.rejoin,
                 path.frame,
@@ -236,7 +236,8 @@ void Warp::close(Join& join) {
     join.parent->issued += join.issued;
     join.parent->busy += join.issued * join.width;
   }
-  join.expected = join.arrived = 0;
+  join.arrived = 0;
+  idle_joins_.push_back(&join);
 }
 
 void Warp::retire(const Path& path) {

@@ -1,4 +1,4 @@
-// A prepared kernel, as warplens/engine/program.py lays it out.
+// A prepared kernel, as warplens/engine/assembler.py lays it out.
 #pragma once
 
 #include <cstring>
@@ -10,20 +10,8 @@ namespace warplens {
 
 struct Warp;
 
-// Code is a run of steps. Each is its handler's address and then its operands, and each handler
-// ends by jumping to the next one. False means that the launch has faulted.
-using Handler = bool (*)(const Word* step, char* registers, char* uniforms, Mask lanes, Warp* warp);
-
-inline bool run_steps(const Word* step, char* registers, char* uniforms, Mask lanes, Warp* warp) {
-  Handler handler;
-  std::memcpy(&handler, step, sizeof handler);
-  return handler(step, registers, uniforms, lanes, warp);
-}
-
-struct Step {
-  Word handler[2];
-  Mask spare;  // inactive lanes that the step may overwrite, since none of them needs the result
-};
+// What the code calls for each step. False, from one that can, means that the launch has faulted.
+using Handler = bool (*)(const Word* operands, char* registers, char* uniforms, Mask lanes, Warp*);
 
 constexpr Word kNone = ~Word{0};
 
@@ -77,7 +65,7 @@ enum class Exit : Word {
   Retire,  // the lanes exit
   Sync,    // at barrier `operand` with `target` threads (an operand), voting the condition
   Arrive,  // the same without waiting
-  Meet,    // the lanes in `operand`, exchange `target` bits each, and run the steps at `table`
+  Meet,    // the lanes in `operand`, exchange `target` bits each, and run the code at `table`
   Sleep,   //
   Stop,    // a trap, or an instruction that we lack
 };
@@ -86,7 +74,6 @@ enum class Exit : Word {
 struct Block {
   Exit exit;
   Word code;
-  Word length;  // in the program's instructions
   Word next;
   Word target;
   Word condition;
@@ -135,8 +122,30 @@ struct Span {
   Word begin, end;
 };
 
+// Machine code, from warplens/engine/assembler.py.
+class Code {
+ public:
+  // `run` returns the block whose exit is for the engine to take, or this plus the block that it
+  // stopped in front of, or kNone on a fault.
+  static constexpr Word kBefore = Word{1} << 31;
+
+  Code(const void* bytes, size_t size);
+  Code(const Code&) = delete;
+  ~Code();
+
+  Word run(Word offset, Warp& warp, char* registers, char* uniforms) const {
+    using Enter = Word (*)(Warp*, char*, char*, const void*);
+    return reinterpret_cast<Enter>(start_)(&warp, registers, uniforms, start_ + offset);
+  }
+
+ private:
+  char* start_;
+  size_t size_;
+};
+
 struct Program {
-  std::vector<Word> code;  // starts with the steps that compute a thread block's uniforms
+  Code code;
+  Word prologue;  // computes a thread block's uniforms
   std::vector<Word> tables;
   std::vector<Block> blocks;
   std::vector<Function> functions;  // the kernel first

@@ -56,7 +56,7 @@ Units wavefronts(const Shape& shape, Address address, Word size, bool lanes_shar
   const Word unit = std::max<Word>(size, kBankBytes);
   const int group = kBanks * kBankBytes >> __builtin_ctz(unit);
   const bool one_turn_of_banks =
-      (address + shape.low) % unit + (shape.high - shape.low) <= kBanks * kBankBytes;
+      ((address + shape.low) & (unit - 1)) + (shape.high - shape.low) <= kBanks * kBankBytes;
   Units total{};
   for (int start = 0; start < kLanes; start += group) {
     const Mask lanes = shape.lanes & (kAllLanes >> (kLanes - group) << start);
@@ -78,13 +78,7 @@ Units wavefronts(const Shape& shape, Address address, Word size, bool lanes_shar
 
 }  // namespace
 
-void Shape::classify(Mask active, Word size) {
-  int64_t lowest = 0, highest = 0, bits = 0;
-  for (int lane = 0; lane < kLanes; ++lane) {
-    lowest = std::min(lowest, offsets[lane]);
-    highest = std::max(highest, offsets[lane]);
-    bits |= offsets[lane];
-  }
+void Shape::summarize(Mask active, Word size, int64_t lowest, int64_t highest, Word bits) {
   // Wild pointers must not wrap around and so look close together.
   constexpr int64_t kFar = int64_t{1} << 60;
   low = std::max(lowest, -kFar);
@@ -92,15 +86,17 @@ void Shape::classify(Mask active, Word size) {
   odd_bits = bits;
   lanes = active;
   priced_ = 0;
+  ++version;
 
   layout = Layout::Scattered;
-  if (active != kAllLanes) return;
-  uint64_t off_row = 0, off_broadcast = 0;
-  for (int start = 0; start < kLanes; start += kRow) {
-    for (int step = 0; step < kRow; ++step) {
-      const uint64_t distance = uint64_t(offsets[start + step]) - offsets[start];
-      off_row |= distance ^ (step * size);
-      off_broadcast |= distance;
+  if (active != kAllLanes || high - low > INT32_MAX) return;
+  Word off_row = 0, off_broadcast = 0;
+  for (int row = 0; row < kRows; ++row) {
+    const int32_t* const start = narrow_offsets_ + row * kRow;
+    rows[row] = *start;
+    for (Word step = 0; step < kRow; ++step) {
+      off_row |= (start[step] - *start) ^ (step * size);
+      off_broadcast |= start[step] - *start;
     }
   }
   if (!off_row) layout = Layout::Rows;

@@ -13,7 +13,7 @@ using Handlers = std::map<std::string, Handler>;
 void add_access_handlers(Handlers& handlers);
 void add_operation_handlers(Handlers& handlers);
 
-// What a step can see.
+// What a step can see. It always has an active lane.
 struct Context {
   char* registers;
   char* uniforms;
@@ -26,15 +26,11 @@ struct Context {
   }
 };
 
-// Makes a handler of a struct that lists a step's operands and has `bool run(Context&) const`.
+// Makes a handler of a struct that lists a step's operands and has `void run(Context) const`.
 template <class Operands>
 bool handler(const Word* step, char* registers, char* uniforms, Mask lanes, Warp* warp) {
-  {
-    Context context{registers, uniforms, lanes, *warp};
-    if (UNLIKELY(!reinterpret_cast<const Operands*>(step)->run(context))) return false;
-    lanes = context.lanes;
-  }
-  return run_steps(step + sizeof(Operands) / sizeof(Word), registers, uniforms, lanes, warp);
+  reinterpret_cast<const Operands*>(step)->run({registers, uniforms, lanes, *warp});
+  return true;
 }
 
 }  // namespace warplens

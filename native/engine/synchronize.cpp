@@ -70,37 +70,40 @@ bool Warp::release_collectives() {
     std::for_each_n(met, met_count,
                     [&](Path* other) { share_exchange(*other, *path, block.target); });
     active = path->lanes;
-    run_steps(&program.code[block.table], path->frame->registers, thread_block->uniforms, active,
-              this);
+    program.code.run(block.table, *this, path->frame->registers, thread_block->uniforms);
     resume(*path);
   });
   merge_paths();
   return true;
 }
 
+// False if the path waits at another barrier than the lanes so far.
+bool Warp::add_to_arrival(Arrival& arrival, const Path& path) const {
+  const Block& block = worker->program.blocks[path.block];
+  const int lane = first(path.lanes);
+  const Word barrier = block.operand == kNone ? 0 : operand(path, block.operand, lane);
+  if (arrival.lanes && barrier != arrival.barrier) return false;
+  arrival.lanes |= path.lanes;
+  arrival.barrier = barrier;
+  arrival.threads = block.target == kNone ? 0 : operand(path, block.target, lane);
+  arrival.waits |= block.exit == Exit::Sync;
+  if (block.condition != kNone) {
+    const Mask votes =
+        read_predicate(block.condition, path.frame->registers, thread_block->uniforms) ^
+        block.negate;
+    arrival.votes_for += count(votes & path.lanes);
+    arrival.votes_against += count(~votes & path.lanes);
+  }
+  return true;
+}
+
 // A warp arrives as one, when all its live lanes wait at the same barrier.
 bool Warp::arrive_at_barrier() {
   Arrival arrival{};
-  Mask present = 0;
   for (int i = 0; i < path_count_; ++i) {
-    const Path& path = paths_[i];
-    const Block& block = worker->program.blocks[path.block];
-    const int lane = first(path.lanes);
-    const Word barrier = block.operand == kNone ? 0 : operand(path, block.operand, lane);
-    if (present && barrier != arrival.barrier) return false;
-    present |= path.lanes;
-    arrival.barrier = barrier;
-    arrival.threads = block.target == kNone ? 0 : operand(path, block.target, lane);
-    arrival.waits |= block.exit == Exit::Sync;
-    if (block.condition != kNone) {
-      const Mask votes =
-          read_predicate(block.condition, path.frame->registers, thread_block->uniforms) ^
-          block.negate;
-      arrival.votes_for += count(votes & path.lanes);
-      arrival.votes_against += count(~votes & path.lanes);
-    }
+    if (!add_to_arrival(arrival, paths_[i])) return false;
   }
-  if (present != live) return false;
+  if (arrival.lanes != live) return false;
   if (UNLIKELY(worker->observer)) worker->observer->barrier(id(), live, arrival.barrier);
   blocked = true;
   thread_block->arrive(*this, arrival);
@@ -110,7 +113,7 @@ bool Warp::arrive_at_barrier() {
 void Warp::leave_barrier() {
   blocked = false;
   for (int i = 0; i < path_count_; ++i) resume(paths_[i]);
-  if (path_count_ > 1) merge_paths();
+  if (UNLIKELY(path_count_ > 1)) merge_paths();
 }
 
 void Warp::resume(Path& path) {

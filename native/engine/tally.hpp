@@ -19,18 +19,24 @@ struct BlockCounts {
 struct AccessCounts {
   uint64_t requests, bytes, units, ideal_units, merged_units, merged_ideal_units;
 
-  void add(Cost cost) {
-    requests += cost.requests;
-    bytes += cost.bytes;
-    units += cost.units;
-    ideal_units += cost.ideal_units;
-    merged_units += cost.merged_units;
-    merged_ideal_units += cost.merged_ideal_units;
+  void add(Cost cost, uint64_t times) {
+    requests += times * cost.requests;
+    bytes += times * cost.bytes;
+    units += times * cost.units;
+    ideal_units += times * cost.ideal_units;
+    merged_units += times * cost.merged_units;
+    merged_ideal_units += times * cost.merged_ideal_units;
   }
 };
 
 struct Traffic {
   uint64_t bytes_read, bytes_written, sectors;
+
+  void add(Cost cost, uint64_t times, Direction direction) {
+    if (direction != Direction::Store) bytes_read += times * cost.bytes;
+    if (direction != Direction::Load) bytes_written += times * cost.bytes;
+    sectors += times * cost.units;
+  }
 };
 
 // The most wasteful request seen at a site.

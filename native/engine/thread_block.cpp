@@ -22,7 +22,7 @@ void ThreadBlock::start(uint64_t block_number) {
   const Word index[] = {Word(number % width), Word(number / width % height),
                         Word(number / width / height), Word(number)};
   std::memcpy(uniforms + kBlockIndex, index, sizeof index);
-  run_steps(worker_.program.code.data(), nullptr, uniforms, kAllLanes, warps[0].get());
+  worker_.program.code.run(worker_.program.prologue, *warps[0], nullptr, uniforms);
 
   for (int barrier : Each{used_barriers_}) barriers_[barrier] = {};
   used_barriers_ = 0;

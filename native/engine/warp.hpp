@@ -1,6 +1,7 @@
 // A warp: its lanes, split into paths by divergence, and the joins where they meet again.
 #pragma once
 
+#include <algorithm>
 #include <cstdlib>
 #include <deque>
 #include <memory>
@@ -14,6 +15,8 @@
 
 namespace warplens {
 
+struct Arrival;
+struct Reach;
 struct ThreadBlock;
 class Worker;
 
@@ -45,14 +48,14 @@ struct Join {
   Frame* frame;
   Join* parent;
   Word depth;
-  Mask expected, arrived;  // a join that expects nobody is free
+  Mask expected, arrived;
   // To charge the branch for idle lanes: the lanes that reached it, the instructions issued since,
   // and how many lanes those used.
   Word branch, width;
   uint64_t issued, busy;
 };
 
-enum class Wait : uint8_t {
+enum class Wait : Word {
   None,
   Turn,  // it has run long, or sleeps
   Spin,  // it keeps reading the same thing
@@ -67,7 +70,7 @@ struct Path {
   Frame* frame;
   Join* join;
   Wait wait = Wait::None;
-  uint16_t turns = 0;  // used up in a row
+  Word turns = 0;  // used up in a row
 };
 
 // What each lane last saw at an access that a loop may be waiting on.
@@ -76,13 +79,22 @@ struct Poll {
   uint8_t repeats[kLanes];
 };
 
-struct Warp {
-  Mask live = 0;  // first, where generated handlers look for it
+// The part of a warp that machine code reaches into.
+struct Running {
+  Mask live = 0;  // first, where handlers look for it
   Mask active = 0;
-  Wait pause = Wait::None;  // why the running path should stop at the end of this iteration
-  bool blocked = false;     // all its lanes wait for other warps, or for nothing that will come
+  Word join_at = kNone;  // the block in front of which to stop
+  int32_t fuel = 0;      // iterations of loops left in this turn
+  uint64_t issued = 0;   // instructions since the path last changed
+  BlockCounts* counts = nullptr;
+};
+
+struct Warp : Running {
+  bool blocked = false;  // all its lanes wait for other warps, or for nothing that will come
   Word index;
   Worker* worker;
+  Shape* shapes;  // these two are the worker's, one step closer
+  Reach* reaches;
   ThreadBlock* thread_block;
   Address bias[Word(Space::Generic)] = {};  // where the windows of this warp's memories lie
   Word votes_for = 0, votes_against = 0;    // at the last barrier
@@ -93,6 +105,12 @@ struct Warp {
   WarpId id() const;
   char* local(int lane) const;
   char* host_pointer(const Region& region, Address address, int lane) const;
+
+  // Makes the running path stop at the end of its loop's iteration.
+  void give_way(Wait why) {
+    pause_ = std::max(pause_, why);
+    fuel = 0;
+  }
 
   // paths.cpp
   void start();
@@ -105,7 +123,12 @@ struct Warp {
  private:
   // paths.cpp
   bool follow(Path path);
-  void park(const Path& path) { paths_[path_count_++] = path; }
+  void branch(Path& path, const Block& block);
+  Wait end_turn(Path& path);
+  // Field by field: a wide load of what narrow stores have just written would stall.
+  void park(const Path& path) {
+    paths_[path_count_++] = {path.block, path.lanes, path.frame, path.join, path.wait, path.turns};
+  }
   void settle(const Path& path);
   void part(Path& path, const Block& block);
   bool arrive(Path& path);
@@ -126,6 +149,7 @@ struct Warp {
   // synchronize.cpp
   bool has_all_members(const Path& path, const Block& block) const;
   bool release_collectives();
+  bool add_to_arrival(Arrival& arrival, const Path& path) const;
   bool arrive_at_barrier();
   void resume(Path& path);
   void merge_paths();
@@ -150,10 +174,10 @@ struct Warp {
   int path_count_ = 0;
   Path paths_[kLanes];  // all but the running one; the last goes first
   Mask threads_;
-  int fuel_ = 0;
-  uint64_t settled_ = 0;
+  Wait pause_ = Wait::None;
   Bytes local_;
   std::deque<Join> joins_;
+  std::vector<Join*> idle_joins_;
   Frame kernel_frame_;
   std::deque<Frame> frames_;
   std::vector<std::vector<Frame*>> idle_frames_;  // by function

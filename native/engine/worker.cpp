@@ -43,6 +43,7 @@ void Worker::run() {
     if (!run_round() || !retire_finished()) break;
     watch_for_stall();
   }
+  settle_reaches();
   launch.finish(unreported_blocks_);
 }
 
@@ -126,7 +127,14 @@ void Worker::watch_for_stall() {
 void Worker::forget_freed_regions() {
   if (UNLIKELY(removals_seen_ != launch.regions.removals())) {
     removals_seen_ = launch.regions.removals();
-    for (Reach& reach : reaches) reach.region = {};
+    settle_reaches();
+  }
+}
+
+void Worker::settle_reaches() {
+  for (Word site = 0; site < reaches.size(); ++site) {
+    reaches[site].settle(tally, site, program.sites[site].direction);
+    reaches[site].region = {};
   }
 }
 

@@ -5,17 +5,10 @@
 #pragma once
 
 #include "launch.hpp"
-#include "shape.hpp"
+#include "reach.hpp"
 #include "thread_block.hpp"
 
 namespace warplens {
-
-// What a site reached last time, and most likely will again.
-struct Reach {
-  Region region;
-  Traffic* traffic = nullptr;
-  int worst_waste = 0;
-};
 
 class Worker {
  public:
@@ -41,6 +34,7 @@ class Worker {
   std::optional<Region> find_region(Address address) const;
 
  private:
+  void settle_reaches();
   bool admit(uint64_t blocks);
   bool run_round();
   bool retire_finished();

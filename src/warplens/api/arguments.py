@@ -74,9 +74,9 @@ def _scalar(value: object, formal: ptx.Variable) -> bytes:
         return data
     if value is None and size == _POINTER_BYTES:
         return bytes(size)
-    if isinstance(value, int | float) and size in (4, 8):
-        if kind == "f" or (kind == "b" and isinstance(value, float)):
-            return np.array(value, f"<f{size}").tobytes()
+    is_real = kind in "fb" if isinstance(value, float) else isinstance(value, int) and kind == "f"
+    if is_real and size in (4, 8):
+        return np.array(value, f"<f{size}").tobytes()
     if isinstance(value, int):
         if not -(1 << 8 * size - 1) <= value < 1 << 8 * size:
             raise _Mismatch(f"is {value}, which does not fit in {declared}")

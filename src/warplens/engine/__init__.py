@@ -1,5 +1,6 @@
 """The CPU device: runs PTX a warp at a time, checking and counting as it goes."""
 
+from warplens.engine import processor  # noqa: F401 (first, as it checks the CPU)
 from warplens.engine.device import Device, LoadedModule
 from warplens.engine.kernel import Kernel
 from warplens.engine.launch import Launch

@@ -4,6 +4,7 @@ import enum
 from collections.abc import Callable, Sequence
 
 NONE: int
+BEFORE: int
 UNIFORM: int
 FRAME_BASE: int
 STACK_TOP: int
@@ -16,6 +17,7 @@ FUNCTION_WINDOW: int
 ARENA_BASE: int
 CONSTANT_SIZE: int
 HANDLERS: dict[str, int]
+WARP_FIELDS: dict[str, int]
 
 def exchange_register(bits: int, /) -> int: ...
 
@@ -59,6 +61,7 @@ class Program:
     def __init__(
         self,
         code: bytes,
+        prologue: int,
         tables: bytes,
         blocks: bytes,
         functions: bytes,

@@ -1,86 +1,157 @@
-"""Lays a lowered kernel out as the words that native/engine/program.hpp describes."""
+"""Makes a lowered kernel into the program that native/engine/program.hpp describes.
+
+Its code is a call to a handler for each step. Counting blocks, guards, and branches on which the
+lanes agree are done in line; for all else it returns to the engine. (Jumping from one handler
+straight to the next is several times slower on CPUs whose indirect branch prediction is off.)
+"""
 
 from array import array
+from collections.abc import Hashable
 
-from warplens.engine import _native, handlers, registers
-from warplens.engine._native import NONE, Exit
+from warplens.engine import _native, handlers, registers, x86
+from warplens.engine._native import BEFORE, NONE, Exit
 from warplens.engine.lowering import Routine, Unit
 from warplens.engine.steps import Location, Segment, Step
 
-_ALL_LANES = 0xFFFFFFFF
-_END = Step("end")
+_MAY_FAULT = ("load", "store", "point", "copy")
 
 
-def assemble(unit: Unit) -> tuple[_native.Program, list[Segment]]:
-    """The program, and its segments in the order of their indices."""
+def arrange(unit: Unit) -> list[Segment]:
+    """Numbers the segments and places the registers."""
     segments = [segment for routine in unit.routines for segment in routine.segments]
     for index, segment in enumerate(segments):
         segment.index = index
-    assembler = _Assembler(unit, segments)
-    functions = [word for routine in unit.routines for word in assembler.function(routine)]
-    blocks = [word for segment in segments for word in assembler.block(segment)]
-    sites = [NONE if field is None else field for site in unit.sites for field in site]
-    parts = (assembler.code, assembler.tables, blocks, functions, sites)
-    code, tables, *rest = (array("I", part).tobytes() for part in parts)
-    program = _native.Program(code, tables, *rest, len(unit.rows), unit.shapes, unit.polls)
-    return program, segments
+    for routine in unit.routines:
+        routine.register_bytes = registers.allocate(routine.segments)
+    return segments
 
 
-class _Assembler:
-    def __init__(self, unit: Unit, segments: list[Segment]) -> None:
-        self.unit = unit
-        self.code: list[int] = []
-        self.tables: list[int] = []
-        runs = [unit.uniforms.prologue, *(s.steps + s.collective for s in segments)]
-        self.addresses = handlers.addresses({step.handler for run in runs for step in run})
-        self.steps(unit.uniforms.prologue)
+def assemble(unit: Unit, segments: list[Segment], single_step: bool) -> _native.Program:
+    """With `single_step` the code returns after every segment, so that each can be observed."""
+    writer = _CodeWriter(unit, segments, single_step)
+    labels = writer.code.labels
+    tables: list[int] = []
 
-    def function(self, routine: Routine) -> tuple[int, ...]:
+    def table(words: list[int]) -> int:
+        tables.extend(words)
+        return len(tables) - len(words)
+
+    def function(routine: Routine) -> tuple[int, ...]:
         return (
             routine.segments[0].index if routine.segments else NONE,
-            registers.allocate(routine.segments),
+            routine.register_bytes,
             routine.frame.size,
             routine.frame.alignment,
-            self.table(routine.signature or [0, 0]),
-            self.unit.symbols.function_address(routine.name) - _native.FUNCTION_WINDOW,
+            table(routine.signature or [0, 0]),
+            unit.symbols.function_address(routine.name) - _native.FUNCTION_WINDOW,
         )
 
-    def block(self, segment: Segment) -> tuple[int, ...]:
-        steps = segment.steps
-        if steps and steps[-1].handler == "unguard":
-            steps = steps[:-1]
-        code = self.steps(steps) if steps else NONE
-        if segment.exit is Exit.MEET:
-            table = self.steps(segment.collective)
-        elif segment.exit is Exit.SWITCH:
-            table = self.table([len(segment.cases), *(case.index for case in segment.cases)])
-        else:
-            table = self.table(segment.signature)
+    def block(segment: Segment) -> tuple[int, ...]:
+        cases = [len(segment.cases), *(case.index for case in segment.cases)]
         return (
             segment.exit,
-            code,
-            segment.length,
+            labels[segment, "start"],
             _word(segment.next),
             _word(segment.target),
             _word(segment.condition),
-            _ALL_LANES * segment.negate,
+            0xFFFFFFFF * segment.negate,
             _word(segment.rejoin),
             _word(segment.operand),
-            table,
+            labels.get((segment, "collective")) or table(segment.signature or cases),
         )
 
-    def steps(self, steps: list[Step]) -> int:
-        code, start = self.code, len(self.code)
-        for step in (*steps, _END):
-            address = self.addresses[step.handler]
-            code += (address & 0xFFFFFFFF, address >> 32, _ALL_LANES * step.spare)
-            code += [location.offset for location in step.writes + step.reads]
-            code += step.literals
-        return start
+    functions = [word for routine in unit.routines for word in function(routine)]
+    blocks = [word for segment in segments for word in block(segment)]
+    sites = [NONE if field is None else field for site in unit.sites for field in site]
+    return _native.Program(
+        writer.code.finish(),
+        labels["prologue"],
+        *(array("I", words).tobytes() for words in (tables, blocks, functions, sites)),
+        rows=len(unit.rows),
+        shapes=unit.shapes,
+        polls=unit.polls,
+    )
 
-    def table(self, words: list[int]) -> int:
-        self.tables += words
-        return len(self.tables) - len(words)
+
+class _CodeWriter:
+    def __init__(self, unit: Unit, segments: list[Segment], single_step: bool) -> None:
+        self.code = code = x86.Code()
+        self.single_step = single_step
+        runs = [unit.uniforms.prologue, *(s.steps + s.collective for s in segments)]
+        self.addresses = handlers.addresses({step.handler for run in runs for step in run})
+        self.joins = {segment.rejoin for segment in segments}
+        self.loops: set[Segment] = set()
+
+        code.enter()
+        code.label("prologue")
+        self.steps(unit.uniforms.prologue)
+        code.label("fault")
+        code.leave(NONE)
+        for segment in segments:
+            self.segment(segment)
+        for segment in segments:
+            self.rarely_used_parts(segment)
+
+    def segment(self, segment: Segment) -> None:
+        code = self.code
+        code.label(segment)
+        if segment in self.joins:
+            code.jump_if_joining(segment.index, (segment, "before"))
+        code.label((segment, "start"))
+        code.count_block(segment.index, segment.length)
+        self.steps(segment.steps)
+        if self.single_step or segment.exit not in (Exit.JUMP, Exit.BRANCH, Exit.MEET):
+            code.leave(segment.index)
+        elif segment.exit is Exit.BRANCH:
+            assert segment.condition is not None
+            ways = self.way(segment, segment.next), self.way(segment, segment.target)
+            code.jump_if_agreed(segment.condition, segment.negate, *ways)
+            code.leave(segment.index)
+        else:
+            if segment.exit is Exit.MEET:
+                code.jump_if_some_absent((segment, "after"))
+                self.steps(segment.collective)
+            if _word(segment.next) != segment.index + 1:
+                code.jump(self.way(segment, segment.next))
+
+    def way(self, source: Segment, target: object) -> Hashable:
+        """Every loop has a step backwards, and that is where other warps get their turn."""
+        assert isinstance(target, Segment)
+        if target.index > source.index:
+            return target
+        self.loops.add(target)
+        return target, "again"
+
+    def rarely_used_parts(self, segment: Segment) -> None:
+        code = self.code
+        if segment in self.loops:
+            code.label((segment, "again"))
+            code.jump_if_out_of_fuel((segment, "before"))
+            code.jump(segment)
+        if segment in self.loops or segment in self.joins:
+            code.label((segment, "before"))
+            code.leave(BEFORE + segment.index)
+        if segment.exit is Exit.MEET:
+            code.label((segment, "collective"))
+            self.steps(segment.collective)
+            code.label((segment, "after"))
+            code.leave(segment.index)
+
+    def steps(self, steps: list[Step]) -> None:
+        code, skip = self.code, None
+        for step in steps:
+            if skip is not None and not step.guarded:
+                code.label(skip)
+                skip = None
+            if step.handler == "guard":
+                code.guard(step.reads[0], bool(step.literals[0]), skip := object())
+            elif step.handler == "unguard":
+                code.unguard()
+            else:
+                operands = [location.offset for location in step.writes + step.reads]
+                code.call(self.addresses[step.handler], [*operands, *step.literals], step.spare)
+                if isinstance(step.handler, str) and step.handler.startswith(_MAY_FAULT):
+                    code.jump_if_failed("fault")
 
 
 def _word(value: Segment | Location | int | None) -> int:

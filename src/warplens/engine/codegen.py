@@ -1,4 +1,4 @@
-"""Wraps an instruction's meaning into a handler: fetch operands, store results, go to the next."""
+"""Wraps an instruction's meaning into a handler: fetch its operands, and store its results."""
 
 from llvmlite import ir as llvm
 
@@ -9,15 +9,14 @@ from warplens.engine.steps import Form, Reach
 
 I1, I8, I32, I64 = map(llvm.IntType, (1, 8, 32, 64))
 BYTES = I8.as_pointer()
-HANDLER = llvm.FunctionType(I8, [BYTES, BYTES, BYTES, I32, BYTES])
+HANDLER = llvm.FunctionType(llvm.VoidType(), [BYTES, BYTES, BYTES, I32, BYTES])
 LANES = 32
-_SPARE, _FIRST_OPERAND = 2, 3  # words of a step
 
 
-def generate(form: Form, name: str) -> str:
-    """The LLVM IR of a module that defines the handler `name`."""
+def generate(form: Form) -> str:
+    """The LLVM IR of a module that defines the form's handler."""
     module = llvm.Module()
-    function = llvm.Function(module, HANDLER, name)
+    function = llvm.Function(module, HANDLER, "handler")
     function.attributes.add("nounwind")
     writer = _Writer(function, form)
     if form.reach is Reach.MEMORY:
@@ -50,7 +49,7 @@ class _Writer:
             self.store_uniforms(results)
         else:
             self.store_registers(results)
-        self.go_on(self.operands)
+        self.builder.ret_void()
 
     def update_memory(self, meaning: Meaning) -> None:
         """Its one literal is the element's offset within a vector."""
@@ -66,7 +65,7 @@ class _Writer:
         builder.position_at_end(update)
         lane = builder.cttz(rest, I1(True))
         pointer = self.load(self.source(0), BYTES, lane)
-        pointer = builder.gep(pointer, [self.word(_FIRST_OPERAND + self.operands)])
+        pointer = builder.gep(pointer, [self.word(self.operands)])
         operands = [
             self.ir.from_bits(self.fetch(index, type_, lane), type_)
             for index in range(1, len(self.form.sources))
@@ -101,7 +100,7 @@ class _Writer:
         builder.branch(each)
 
         builder.position_at_end(done)
-        self.go_on(self.operands + 1)
+        builder.ret_void()
 
     def fetch(self, index: int, type_: str, lane: llvm.Value | None = None) -> llvm.Value:
         builder, stored, bits = self.builder, self.form.sources[index], TYPES[type_].bits
@@ -123,21 +122,20 @@ class _Writer:
 
     def store_registers(self, results: list[llvm.Value]) -> None:
         builder = self.builder
-        wanted = builder.or_(self.lanes, self.load(self.step, I32, I32(_SPARE)))
         vectors = []
         for index, value in enumerate(results):
             place = self.result(index)
             if value.type.element == I1:
                 old, new = self.load(place, I32), builder.bitcast(value, I32)
-                self.store(builder.xor(old, builder.and_(builder.xor(old, new), wanted)), place)
+                self.store(builder.xor(old, builder.and_(builder.xor(old, new), self.lanes)), place)
             else:
                 vectors.append((value, place))
         if not vectors:
             return
-        with builder.if_then(builder.icmp_unsigned("==", wanted, I32(-1)), likely=True):
+        with builder.if_then(builder.icmp_unsigned("==", self.lanes, I32(-1)), likely=True):
             for value, place in vectors:
                 self.store(value, place)
-            self.go_on(self.operands)
+            builder.ret_void()
         for value, place in vectors:
             # Without `volatile`, LLVM makes this a masked store, which is three times slower.
             old = self.load_volatile(place, value.type)
@@ -152,13 +150,6 @@ class _Writer:
         lanes = self.splat(builder.zext(self.lanes, element))
         return builder.icmp_unsigned("==", builder.and_(lanes, bits), bits)
 
-    def go_on(self, operands: int) -> None:
-        builder = self.builder
-        following = builder.gep(self.step, [I32(4 * (_FIRST_OPERAND + operands))])
-        handler = self.load(following, HANDLER.as_pointer())
-        arguments = [following, self.registers, self.uniforms, self.lanes, self.warp]
-        builder.ret(builder.call(handler, arguments, tail="musttail"))
-
     def result(self, index: int) -> llvm.Value:
         return self.place(index, is_uniform=self.form.reach is Reach.UNIFORMS)
 
@@ -166,7 +157,7 @@ class _Writer:
         return self.place(len(self.form.results) + index, is_uniform=not self.form.sources[index])
 
     def place(self, operand: int, is_uniform: bool) -> llvm.Value:
-        offset = self.word(_FIRST_OPERAND + operand)
+        offset = self.word(operand)
         if is_uniform:
             return self.builder.gep(self.uniforms, [self.builder.sub(offset, I64(_native.UNIFORM))])
         return self.builder.gep(self.registers, [offset])

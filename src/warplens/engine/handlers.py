@@ -1,19 +1,27 @@
-"""Machine code for the forms that kernels use: compiled once, kept on disk, loaded on demand."""
+"""Machine code for the forms that kernels use: compiled once, kept on disk, loaded on demand.
 
+Handlers are packed side by side. LLVM's own loader starts each on a new page, where they all
+compete for the same few sets of the instruction cache. A warm run does not import LLVM at all.
+"""
+
+import ctypes
 import functools
 import hashlib
+import mmap
 import threading
 import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import llvmlite
-from llvmlite import binding
 
 from warplens import cache
-from warplens.engine import _native, codegen
+from warplens.engine import _native, processor
+from warplens.engine.layout import align
 from warplens.engine.steps import Form
 
+_CHUNK_BYTES = 1 << 20
+_ALIGNMENT = 64
 _lock = threading.Lock()
 
 
@@ -25,45 +33,46 @@ def addresses(handlers: Iterable[Form | str]) -> Mapping[Form | str, int]:
 
 class _Library:
     def __init__(self) -> None:
-        binding.initialize_native_target()
-        binding.initialize_native_asmprinter()
-        processor = binding.get_host_cpu_name()
-        # Only AVX code follows a handler, so none needs to clear the vector registers.
-        features = f"{binding.get_host_cpu_features().flatten()},-vzeroupper"
-        self._machine = binding.Target.from_default_triple().create_target_machine(
-            cpu=processor, features=features, reloc="pic", codemodel="small"
-        )
-        self._loader = binding.create_mcjit_compiler(binding.parse_assembly(""), self._machine)
-        self._addresses: dict[Form | str, int] = dict(_native.HANDLERS.items())
-
         here = Path(__file__).parent
-        edition = hashlib.sha256(f"{llvmlite.__version__} {processor} {features}".encode())
-        for source in [here / "codegen.py", *sorted(here.glob("semantics/*.py"))]:
+        edition = hashlib.sha256(f"{llvmlite.__version__} {processor.description()}".encode())
+        for source in [
+            here / "codegen.py",
+            here / "compiler.py",
+            *sorted(here.glob("semantics/*.py")),
+        ]:
             edition.update(source.read_bytes())
         self._folder = cache.folder("handlers", edition.hexdigest()[:16])
+        self._addresses: dict[Form | str, int] = dict(_native.HANDLERS.items())
+        self._chunks: list[mmap.mmap] = []
+        self._used = 0
 
     def load(self, handlers: Iterable[Form | str]) -> Mapping[Form | str, int]:
-        names = {
-            form: "h" + hashlib.sha256(repr(form).encode()).hexdigest()[:24]
-            for form in handlers
-            if isinstance(form, Form) and form not in self._addresses
-        }
-        for form, name in names.items():
-            self._loader.add_object_file(binding.ObjectFileRef.from_data(self._object(form, name)))
-            self._loader.finalize_object()
-            self._addresses[form] = self._loader.get_function_address(name)
+        for form in handlers:
+            if isinstance(form, Form) and form not in self._addresses:
+                self._addresses[form] = self._install(self._code(form))
         return self._addresses
 
-    def _object(self, form: Form, name: str) -> bytes:
-        path = self._folder / name
+    def _code(self, form: Form) -> bytes:
+        path = self._folder / hashlib.sha256(repr(form).encode()).hexdigest()[:24]
         try:
             return zlib.decompress(path.read_bytes())  # which also checks it
         except (OSError, zlib.error):
-            module = binding.parse_assembly(codegen.generate(form, name))
-            module.verify()
-            code: bytes = self._machine.emit_object(module)
+            from warplens.engine import codegen, compiler
+
+            code = compiler.compile_function(codegen.generate(form))
             cache.store(path, zlib.compress(code))
             return code
+
+    def _install(self, code: bytes) -> int:
+        if not self._chunks or self._used + len(code) > len(self._chunks[-1]):
+            access = mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC
+            size = max(_CHUNK_BYTES, len(code))
+            self._chunks.append(mmap.mmap(-1, size, mmap.MAP_PRIVATE, access))
+            self._used = 0
+        chunk, start = self._chunks[-1], self._used
+        chunk[start : start + len(code)] = code
+        self._used = align(start + len(code), _ALIGNMENT)
+        return ctypes.addressof(ctypes.c_char.from_buffer(chunk, start))
 
 
 _library = functools.cache(_Library)

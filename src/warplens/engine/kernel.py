@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import graphlib
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from warplens.engine.assembler import assemble
+from warplens.engine import _native
+from warplens.engine.assembler import arrange, assemble
 from warplens.engine.launch import Launch
 from warplens.engine.lowering import Routine, lower
 from warplens.engine.results import Dim3, Listed
@@ -26,7 +28,8 @@ class Kernel:
         self.module = loaded.module
         self.function = self.module.functions[name]
         self.unit = unit = lower(loaded, name)
-        self.program, self.segments = assemble(unit)
+        self.segments = arrange(unit)
+        self._program = assemble(unit, self.segments, single_step=False)
 
         offsets = unit.parameters.offsets
         self.parameters = [(offsets[p.name], p.size) for p in self.function.signature.parameters]
@@ -54,6 +57,14 @@ class Kernel:
     ) -> Launch:
         """A launch that has yet to run. Whether a GPU would accept it is for the caller to say."""
         return Launch(self, grid, block, arguments, shared_bytes, cooperative)
+
+    @property
+    def program(self) -> _native.Program:
+        return self._observable_program if self.device.memory.observer else self._program
+
+    @functools.cached_property
+    def _observable_program(self) -> _native.Program:
+        return assemble(self.unit, self.segments, single_step=True)
 
     @property
     def stack_bytes(self) -> int:

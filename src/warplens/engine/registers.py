@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from warplens.engine import _native
 from warplens.engine._native import Exit
-from warplens.engine.steps import Location, Segment, Slot
+from warplens.engine.semantics import meaning
+from warplens.engine.steps import Location, Reach, Segment, Slot, Step
 
 _CACHE_LINE = 64
 _EXITS_THAT_READ_LATE = (Exit.SYNC, Exit.ARRIVE, Exit.MEET)  # after other paths have run
@@ -37,10 +38,16 @@ def allocate(segments: list[Segment]) -> int:
 
     for segment in segments:
         for step in segment.steps:
-            step.spare = not step.guarded and all(
-                slot in ranges and slot not in crossing for slot in step.writes
-            )
+            is_local = all(slot in ranges and slot not in crossing for slot in step.writes)
+            step.spare = is_local and not step.guarded and _is_lanewise(step)
     return size
+
+
+def _is_lanewise(step: Step) -> bool:
+    handler = step.handler
+    if isinstance(handler, str):
+        return handler in ("thread_index", "lane")
+    return handler.reach is Reach.WARP and meaning(handler.opcode, handler.shape).lanewise
 
 
 def _live_ranges(segments: list[Segment]) -> tuple[dict[Slot, list[int]], dict[Slot, int]]:

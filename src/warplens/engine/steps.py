@@ -63,7 +63,7 @@ class Step:
     literals: tuple[int, ...] = ()
     guarded: bool = False
     spare: bool = False
-    """Whether it may overwrite its results in inactive lanes too, which is faster."""
+    """Whether it may run in the inactive lanes too, which is faster."""
 
 
 @dataclass(slots=True, eq=False)

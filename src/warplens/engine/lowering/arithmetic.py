@@ -10,11 +10,10 @@ from warplens.engine.semantics import Meaning, meaning
 from warplens.engine.semantics.datatypes import TYPES
 from warplens.engine.steps import Location, Slot
 
-_COLLECTIVES = ("shfl", "vote", "match", "redux", "elect")
 
-
-def rule_for(mnemonic: str) -> Rule:
-    return _COLLECTIVE if mnemonic in _COLLECTIVES else _LANEWISE
+def rule_for(opcode: str) -> Rule:
+    """Without `.sync`, a shuffle or a vote takes whichever lanes happen to be active."""
+    return _COLLECTIVE if ".sync" in opcode else _LANEWISE
 
 
 def _parts(

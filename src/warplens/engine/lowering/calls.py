@@ -114,7 +114,8 @@ def _indirect_callees(out: Emitter, name: str) -> tuple[ptx.Signature, list[str]
     if name in module.variables:
         listed = tuple(entry.symbol.name for entry in module.variables[name].relocations)
     if listed:
-        return [_direct_callee(out, target) for target in listed][0], list(listed)
+        signatures = [_direct_callee(out, target) for target in listed]
+        return signatures[0], list(listed)
     if name not in function.prototypes:
         raise Unsupported(f"{name} is neither a prototype nor a list of functions")
     wanted, kernels = function.prototypes[name], set(module.kernels)

@@ -24,7 +24,6 @@ Target = ptx.Operand | Slot | None
 
 FRAME_BASE = Slot(32, offset=_native.FRAME_BASE)
 STACK_TOP = Slot(32, offset=_native.STACK_TOP)
-ALL_LANES = 0xFFFFFFFF
 _MOVES = {f"mov.{name}" for name in TYPES}
 
 
@@ -84,7 +83,7 @@ class Emitter:
         predicate, negate = self.condition(guard)
         if self.steps and self.steps[-1].handler == "unguard":
             self.steps.pop()
-        self.step("guard", reads=(predicate,), literals=(ALL_LANES * negate,))
+        self.step("guard", reads=(predicate,), literals=(negate,))
         self.is_guarded = True
         try:
             yield

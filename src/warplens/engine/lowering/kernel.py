@@ -60,7 +60,7 @@ class _FunctionWalk:
             out.segment.length += 1
 
         mnemonic = instruction.opcode.partition(".")[0]
-        rule = RULES.get(mnemonic) or arithmetic.rule_for(mnemonic)
+        rule = RULES.get(mnemonic) or arithmetic.rule_for(instruction.opcode)
         try:
             if mnemonic in _JUMPS:
                 self._jump(mnemonic, instruction, block)

@@ -49,6 +49,7 @@ class Routine:
     callees: set[Routine] = field(default_factory=set)
     local_bytes: int = 0
     """The part of its frame that is not for passing arguments."""
+    register_bytes: int = 0
     makes_calls: bool = False
     grows_stack: bool = False
 
