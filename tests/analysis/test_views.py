@@ -73,12 +73,12 @@ def test_what_was_not_collected_is_null(trace):
 def test_each_launch_has_its_own_findings(trace):
     rows = values(
         trace,
-        "SELECT launch, kind, line, regexp_extract(message, '\\d+ bytes apart|no PTX') FROM findings",
+        "SELECT launch, kind, line, regexp_extract(message, '\\d+ bytes|no PTX') FROM findings",
     )
     assert rows == [
-        (1, "uncoalesced", 4, "128 bytes apart"),
-        (2, "uncoalesced", 4, "128 bytes apart"),
-        (3, "uncoalesced", 4, "256 bytes apart"),
+        (1, "uncoalesced", 4, "128 bytes"),
+        (2, "uncoalesced", 4, "128 bytes"),
+        (3, "uncoalesced", 4, "256 bytes"),
         (5, "not_profiled", None, "no PTX"),
     ]
 
@@ -110,7 +110,7 @@ def test_a_bad_query_leaves_the_trace_usable(trace):
 
 
 def test_a_summary_joins_launches_across_slices(tmp_path):
-    with recording(tmp_path) as (bench, recorder):
+    with recording(tmp_path) as (bench, _):
         copy(bench, 32)
         for _ in range(findings._SLICE):  # each launch's new allocations use up an id
             copy(bench, 1, items=48)

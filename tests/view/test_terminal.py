@@ -19,7 +19,7 @@ def test_launches_of_one_kernel_share_a_finding(tmp_path):
         "    out[t] = in[t * stride];\n"
         "    Lanes are 128 bytes apart"
     ) in text
-    assert re.search(r"^copy +3 +72 +90% +120 +0$", text, re.MULTILINE)
+    assert re.search(r"^copy +3 +72 +120 +0$", text, re.MULTILINE)
     assert f"warplens report {tmp_path}" in text
 
 
@@ -66,7 +66,7 @@ def test_only_a_terminal_gets_styles(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.delenv("NO_COLOR", raising=False)
     reading, writing = os.openpty()
-    with open(reading, "rb", buffering=0) as screen, open(writing, "w") as terminal:
+    with os.fdopen(reading, "rb", buffering=0) as screen, os.fdopen(writing, "w") as terminal:
         Page(terminal).line(("hot\x1b", BOLD))
         terminal.flush()
         assert screen.read(100).startswith(b"\x1b[1mhot\\x1b\x1b[0m")

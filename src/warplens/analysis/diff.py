@@ -98,7 +98,6 @@ def _follow_lines(old: _Side, was: str, new: _Side, now: str) -> dict[Place, Pla
             [line for line in side.lines[kernel] if line["file"] == file and line["line"]]
             for side, kernel, file in ((old, was, source), (new, now, target))
         )
-        places[source, None] = target, None
         for first, second in _align(before, after):
             places[source, first["line"]] = target, second["line"]
     return places | {(None, None): (None, None)}
@@ -171,7 +170,7 @@ def _count(line: Row | None, counter: str) -> int:
 
 
 def _place(row: Row) -> Place:
-    return row["file"], row["line"]
+    return (row["file"], row["line"]) if row["line"] else (None, None)
 
 
 def _identity(finding: Row) -> tuple[str, str | None, Place]:

@@ -48,13 +48,14 @@ def view(reader: Reader) -> str:
     architecture = architecture_of(reader)
     shapes = reader.rows("""
         FROM (
-            SELECT DISTINCT kernel_id, block_x * block_y * block_z AS threads, dynamic_shared_bytes
-            FROM stored.launches WHERE profile IS NOT NULL
+            SELECT kernel_id, block_x * block_y * block_z AS threads, dynamic_shared_bytes,
+                max(grid_x * grid_y * grid_z) AS most_blocks
+            FROM stored.launches WHERE profile IS NOT NULL GROUP BY ALL
         )
         JOIN stored.kernels USING (kernel_id) LEFT JOIN stored.resources USING (kernel_id)
         WHERE NOT library AND NOT debug""")
     rows = [shape | found for shape in shapes for found in _judge(shape, architecture)]
-    return constant_rows(_COLUMNS, rows)
+    return constant_rows(_COLUMNS, [r for r in rows if r["most_blocks"] >= r["least_blocks"]])
 
 
 def _judge(shape: Row, architecture: Architecture | None) -> Iterator[Row]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from warplens import toolkit
 from warplens.analysis import occupancy, summary
-from warplens.analysis.findings import SLOTS_PER_TRANSFER
+from warplens.analysis.rules import SLOTS_PER_TRANSFER
 from warplens.analysis.sources import Sources
 from warplens.trace.reader import Reader, Row
 from warplens.trace.schema import SHAPE
@@ -60,9 +60,10 @@ def lines(reader: Reader) -> defaultdict[str, list[Row]]:
     """Each kernel's lines, summed over its launches."""
     sources = Sources(reader)
     rows = reader.rows(f"""
-        SELECT kernel, counted.file, counted.line, {sums()}
+        SELECT kernel, if(counted.line IS NULL, NULL, counted.file) AS file, counted.line,
+            {sums()}
         FROM internal.kernel_lines counted JOIN stored.kernels USING (kernel_id)
-        GROUP BY ALL ORDER BY counted.file, counted.line""")
+        GROUP BY ALL ORDER BY 2, 3""")
     return _by_kernel(
         row | {"cost": cost(row), "source": sources.line(row["file"], row["line"])} for row in rows
     )

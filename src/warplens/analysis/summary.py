@@ -64,10 +64,14 @@ def _faults(reader: Reader) -> list[Row]:
 def _waste(reader: Reader) -> list[Row]:
     if not reader.count("profiles"):
         return []
-    waste = "FROM internal.waste JOIN (SELECT kernel_id, kernel, library FROM stored.kernels)"
+    waste = """
+        SELECT waste.*, kernel, coalesce(files.library, kernels.library) AS library
+        FROM internal.waste JOIN stored.kernels USING (kernel_id)
+        LEFT JOIN (SELECT DISTINCT file, library FROM stored.code) files
+            ON files.file = waste.file"""
     statement = "CREATE OR REPLACE TEMP TABLE slices AS"
     for _ in in_slices(reader):
-        reader.rows(f"{statement} {_merged(f'{waste} USING (kernel_id)', 'launches')}")
+        reader.rows(f"{statement} {_merged(waste, 'launches')}")
         statement = "INSERT INTO slices"
     return reader.rows(f"""
         SELECT kind, kernel, file, line, {HEADLINE} AS headline, advice, cost, launches,

@@ -21,7 +21,7 @@ def demangle(name: str) -> str:
     return text
 
 
-def shorten(name: str, width: int = 40) -> str:
+def shorten(name: str, width: int = 34) -> str:
     """A demangled name without return type and parameters, and with more elided to fit `width`."""
     name = name.replace("(anonymous namespace)::", "")
     outline = _outline(name)
@@ -33,7 +33,7 @@ def shorten(name: str, width: int = 40) -> str:
     if len(name) > width and "::" in name:
         first, *_, last = name.split("::")
         name = f"{first}::{last}" if len(first + last) + 2 <= width else last
-    return name
+    return (len(name) > width and name.removesuffix("<...>")) or name
 
 
 def _outline(name: str) -> str:

@@ -40,7 +40,10 @@ def merge(path: Path, table: str, pieces: Iterable[Path]) -> Part:
             _MERGED_BATCH_ROWS, use_threads=False
         )
     )
-    return _write(path, _layout(table), _regrouped(batches))
+    part = _write(path, _layout(table), _regrouped(batches))
+    for pool in (pa.default_memory_pool(), _POOL):
+        pool.release_unused()
+    return part
 
 
 def _regrouped(batches: Iterable[pa.RecordBatch]) -> Iterable[pa.Table]:

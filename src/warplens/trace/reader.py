@@ -23,6 +23,8 @@ Definition = str | Callable[["Reader"], str]
 """A view's SQL, or a function that works it out when the view is first needed."""
 
 _LARGEST_CHECKED_PART = 8 << 20  # beyond this only the size is checked, so that opening stays quick
+_MOST_LOADED_ROWS = 5000
+_LONG_TEXTS = ("assembly", "sources")
 _REFERENCE = re.compile(r"\b(?:stored|internal|main)\.\w+")
 
 
@@ -76,15 +78,15 @@ class Reader:
 
     def _define(self, sql: str) -> None:
         for name in _REFERENCE.findall(sql):
-            if name in self._stored:
-                view = self._scan(self._stored.pop(name))
-            elif name in self._pending:
-                definition = self._pending.pop(name)
+            if table := self._stored.pop(name, None):
+                # A small table is loaded, as each mention of a view opens its files again.
+                small = self.count(table) <= _MOST_LOADED_ROWS and table not in _LONG_TEXTS
+                kind = "TABLE" if small else "VIEW"
+                self._database.execute(f"CREATE {kind} {name} AS {self._scan(table)}")
+            elif definition := self._pending.pop(name, None):
                 view = definition if isinstance(definition, str) else definition(self)
                 self._define(view)
-            else:
-                continue
-            self._database.execute(f"CREATE VIEW {name} AS {view}")
+                self._database.execute(f"CREATE VIEW {name} AS {view}")
 
     def _scan(self, table: str) -> str:
         """A table with the columns that we know, whichever of them its parts have."""

@@ -36,7 +36,7 @@ TABLES: dict[str, dict[str, str]] = {
         "level": TEXT,
         "file": TEXT,
         "line": INTEGER,
-        "library": FLAG,  # none of its code is the user's
+        "library": FLAG,  # a library defines it
         "debug": FLAG,
         "static_shared_bytes": INTEGER,
     },
@@ -59,6 +59,7 @@ TABLES: dict[str, dict[str, str]] = {
         "text": TEXT,
         "file": TEXT,
         "line": INTEGER,
+        "library": FLAG,  # `file` is a library's
         "inner_file": TEXT,
         "inner_line": INTEGER,
         "branch": TEXT,  # jump, guard, fork or loop; null for other instructions

@@ -43,8 +43,6 @@ def print_finding(page: Page, finding: Row, places: Places, names: Mapping[str, 
     if finding["source"]:
         page.line((clip(finding["source"], page.width - 4), DIM), indent=4)
     if finding["library"]:
-        page.paragraph(
-            "This is in a library's own kernel, which your code cannot change.", indent=4
-        )
+        page.paragraph("This is in a library's code, not in yours.", indent=4)
     elif finding["advice"]:
         page.paragraph(finding["advice"], indent=4)

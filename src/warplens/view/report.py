@@ -12,7 +12,7 @@ from warplens.view import terminal
 from warplens.view.findings import Places
 from warplens.view.text import BOLD, CYAN, DIM, Page, clip, counted, number
 
-_LONGEST_NAME = 300
+_LONGEST_COMMAND = 300
 _LABEL = 15
 
 
@@ -20,7 +20,7 @@ def print_report(page: Page, report: dict[str, Any], about: Manifest) -> None:
     kernels = report["kernels"]
     if about.command:
         status = "" if about.exit_status is None else f"(exit status {about.exit_status})"
-        page.heading((clip(shlex.join(about.command), _LONGEST_NAME), BOLD), status)
+        page.heading((clip(shlex.join(about.command), _LONGEST_COMMAND), BOLD), status)
     terminal.print_overview(page, kernels, len(kernels))
     terminal.print_findings(page, report["findings"], kernels)
     terminal.print_notes(page, kernels, about)
@@ -44,7 +44,7 @@ def _print_kernel(page: Page, kernel: Row, places: Places, arch: str | None) -> 
     page.line(("-" * page.width, DIM))
     page.line((kernel["name"], f"{BOLD};{CYAN}"), places(kernel))
     if kernel["kernel"] != kernel["name"]:
-        page.paragraph((clip(kernel["kernel"], _LONGEST_NAME), DIM), indent=2)
+        page.line((clip(kernel["kernel"], page.width - 2), DIM), indent=2)
     page.line()
     facts = [*_launches(kernel)]
     if kernel["profiled"]:
@@ -76,7 +76,7 @@ def _counters(kernel: Row) -> Iterator[tuple[str, str]]:
     yield (
         "instructions",
         f"{kernel['warp_instructions']:,} by warps, {kernel['thread_instructions']:,} by threads "
-        f"({terminal.lanes_active(kernel)} of lanes)",
+        f"({_lanes_active(kernel)} of lanes)",
     )
     yield "branches", f"{kernel['branches']:,}, of which {kernel['divergent_branches']:,} diverge"
     if kernel["global_requests"]:
@@ -142,7 +142,8 @@ def _print_traffic(page: Page, traffic: list[Row]) -> None:
 
 
 def _print_lines(page: Page, kernel: Row, places: Places) -> None:
-    lines, total = kernel["hottest_lines"], cost(kernel)
+    total = cost(kernel)
+    lines = [line for line in kernel["hottest_lines"] if line["cost"] >= total / 100]
     page.table(
         ["hottest lines", "cost", "instructions", "lanes", "sectors", "wavefronts"],
         [
@@ -150,7 +151,7 @@ def _print_lines(page: Page, kernel: Row, places: Places) -> None:
                 places(line) if line["line"] else "(no line)",
                 f"{line['cost'] / total:.0%}",
                 number(line["warp_instructions"]),
-                terminal.lanes_active(line),
+                _lanes_active(line),
                 number(line["global_sectors"]),
                 number(line["shared_wavefronts"]),
             ]
@@ -165,3 +166,8 @@ def _print_lines(page: Page, kernel: Row, places: Places) -> None:
 def _extent(size: list[int]) -> str:
     x, y, z = size
     return "x".join(map(str, size if z != 1 else [x, y] if y != 1 else [x]))
+
+
+def _lanes_active(counters: Row) -> str:
+    issued = counters["warp_instructions"]
+    return f"{counters['thread_instructions'] / (32 * issued):.0%}" if issued else "-"

@@ -50,7 +50,6 @@ def print_overview(page: Page, kernels: list[Row], most: int) -> None:
             "kernel",
             "launches",
             "warp\ninstructions",
-            "lanes\nactive",
             "global\nsectors",
             "shared\nwavefronts",
         ],
@@ -59,13 +58,12 @@ def print_overview(page: Page, kernels: list[Row], most: int) -> None:
                 kernel["name"],
                 number(kernel["launches"]),
                 number(kernel["warp_instructions"]),
-                lanes_active(kernel),
                 number(kernel["global_sectors"]),
                 number(kernel["shared_wavefronts"]),
             ]
             for kernel in kernels[:most]
         ],
-        align="<>>>>>",
+        align="<>>>>",
     )
     if len(kernels) > most:
         page.line((f"and {len(kernels) - most:,} more", DIM))
@@ -80,7 +78,7 @@ def print_findings(page: Page, findings: list[Row], kernels: list[Row], hidden: 
     if hidden:
         page.line()
         rest = counted(hidden, "more finding" if findings else "finding")
-        rest += "" if findings else " in libraries' own kernels"
+        rest += "" if findings else " in libraries' code"
         page.paragraph(f"The report has {rest}.")
     elif not findings and any(kernel["profiled"] for kernel in kernels):
         page.line()
@@ -111,8 +109,3 @@ def print_notes(page: Page, kernels: list[Row], about: Manifest) -> None:
     for note in notes:
         page.line()
         page.paragraph(note)
-
-
-def lanes_active(counters: Row) -> str:
-    issued = counters["warp_instructions"]
-    return f"{counters['thread_instructions'] / (32 * issued):.0%}" if issued else "-"

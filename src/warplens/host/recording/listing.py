@@ -21,6 +21,10 @@ class Place(NamedTuple):
     file: str | None = None
     line: int | None = None
 
+    @property
+    def in_library(self) -> bool:
+        return self.file is not None and ptx.is_library(self.file)
+
 
 def locate(kernel: Kernel) -> list[Place]:
     """The line to charge, by pc.
@@ -73,6 +77,7 @@ def describe(kernel: Kernel, places: list[Place]) -> Iterator[tuple[Any, ...]]:
             instruction.opcode,
             ptx.format_instruction(instruction),
             *places[pc],
+            places[pc].in_library,
             *_place(instruction.positions[0] if instruction.positions else None),
             *shapes.get(instruction, (None, None, None)),
         )
@@ -123,4 +128,4 @@ def _place(position: ptx.Position | None) -> Place:
 
 
 def _is_users(place: Place) -> bool:
-    return place.file is not None and not ptx.is_library(place.file)
+    return place.file is not None and not place.in_library

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+import re
 import weakref
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     """A launch's process, stream, grid and block."""
 
 _LARGEST_SOURCE = 16 << 20
+_LIBRARY_NAME = re.compile(r"(void )?(cub|thrust|cuda)::")  # for builds with no line info
 _STATUSES = {"unsupported": "not_run", "cancelled": "cancelled"}
 _demangle = functools.lru_cache(1024)(demangle)
 
@@ -154,10 +156,9 @@ class Scribe:
 
     def _introduce(self, kernel: Kernel) -> _Known:
         places = locate(kernel)
-        files = {place.file for place in places if place.file}
-        library = bool(files) and all(map(ptx.is_library, files))
-        known = _Known(next(self._ids), _demangle(kernel.name), places, library)
-        first = next((place for place in places if place.line), Place())
+        name, first = _demangle(kernel.name), next((p for p in places if p.line), Place())
+        library = first.in_library or _LIBRARY_NAME.match(name) is not None
+        known = _Known(next(self._ids), name, places, library)
         self._writer.add(
             "kernels",
             kernel_id=known.id,
