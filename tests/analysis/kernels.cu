@@ -61,6 +61,14 @@ KERNEL row_sums ARGUMENTS {
   if (threadIdx.x % 32 == 0) out[I / 32] = sum;
 }
 
+KERNEL masked_store ARGUMENTS {
+  if (index[I] % 3 == 0) out[I] = 1;
+}
+
+KERNEL mathematics ARGUMENTS {
+  if (I >= n) out[I] = tanh(index[I] / 65536.0);
+}
+
 KERNEL halo ARGUMENTS {
   __shared__ float s[256 + 6];
   int t = threadIdx.x;

@@ -29,6 +29,8 @@ QUIET = [
     ("byte_stencil", (4, 64), (64, 4), 256),
     ("edges_copied", (8, 8), (16, 16), 128),
     ("row_sums", 16, 256, 40),
+    ("masked_store", 16, 256, 0),
+    ("mathematics", 16, 256, 0),
     ("halo", 64, 256, 0),
     *(("first_thread_stores", 64, threads, 0) for threads in (32, 256)),
     *(("warp_sum", 64, threads, 0) for threads in (32, 256)),

@@ -38,7 +38,14 @@ def test_global_patterns(addresses, fields, pattern, words):
 
 
 @pytest.mark.parametrize(
-    "addresses", [warp(lambda t: 4 * t + 4), warp(lambda t: t // 8 * 4096), warp(lambda t: 0)]
+    "addresses",
+    [
+        warp(lambda t: 4 * t + 4),
+        warp(lambda t: t // 8 * 4096),
+        warp(lambda t: 0),
+        warp(lambda t: 4 * (t ^ 5)),
+        warp(lambda t: t // 16 * 4096 + 4 * t if t % 3 else None),
+    ],
 )
 def test_neighbours_and_broadcasts_are_harmless(addresses):
     assert explain_global(addresses, 4).least_ratio == math.inf

@@ -82,6 +82,7 @@ VIEWS: dict[str, Definition] = {
     "internal.runs": _RUNS,
     "internal.work": _WORK,
     "internal.explanations": explanations.view,
+    "internal.mathematical_lines": explanations.mathematical_lines,
     "internal.resource_findings": occupancy.view,
     "internal.waste": _waste,
     "findings": f"""

@@ -13,7 +13,9 @@ ROW = BANKS * WORD
 
 LEAST_RATIO = 1.5
 
-_LONG_RUN = 6  # lanes; a run this long wastes only what sticks out at its ends
+# A few long rows, as in a stencil, waste only what sticks out at their ends.
+_FEW_ROWS = 4
+_FEW_ROWS_RATIO = 4
 _BROADCAST_ADDRESSES = 4
 _LARGEST_RECORD = 256
 
@@ -47,45 +49,47 @@ class _Lanes(NamedTuple):
         return cls(active, abs(step), runs)
 
     @property
-    def run_length(self) -> float:
-        return sum(map(len, self.runs)) / len(self.runs)
-
-    @property
     def regular(self) -> bool:
-        return self.run_length >= 2
+        return sum(map(len, self.runs)) >= 2 * len(self.runs)
 
 
 def explain_global(
-    addresses: Sequence[int | None], size: int, *, fields: bool = False
+    addresses: Sequence[int | None], size: int, *, atomic: bool = False, fields: bool = False
 ) -> Explanation:
     """`fields`: the code suggests that each lane reads or writes a structure."""
     lanes = _Lanes.of(addresses)
     distinct = set(lanes.addresses)
-    sectors = len({address // SECTOR for address in distinct})
-    if len(distinct) <= _BROADCAST_ADDRESSES:
-        return Explanation("broadcast", "", math.inf)
-    if len(distinct) * size >= (sectors - 1) * SECTOR and sectors * SECTOR > (
-        max(distinct) - min(distinct)
+    rows = _count_rows(addresses, size)
+    # The compiler loads one byte of each word for `a[i] & 1`, so a word is the least element.
+    element = size if fields else max(size, WORD)
+    if (
+        len(distinct) <= _BROADCAST_ADDRESSES
+        or max(distinct) - min(distinct) < len(addresses) * element
+        or rows <= 2
     ):
-        return Explanation("contiguous", "", math.inf)
+        return Explanation("coalesced", "", math.inf)
+    if rows <= _FEW_ROWS or (lanes.step == size and lanes.regular):
+        return _explain_rows(lanes, size, rows)
     if not lanes.regular:
+        sectors = len({address // SECTOR for address in distinct})
+        remedy = (
+            "If the targets are few, accumulate in shared memory and add each block's totals once."
+            if atomic
+            else "Sort or group the indices so that neighbouring lanes use neighbouring elements, "
+            "or keep a small table in shared memory."
+        )
         return Explanation(
             "gather",
             f"Lanes use scattered addresses: one warp touched {sectors} sectors of {SECTOR} bytes "
-            f"for {len(distinct) * size} bytes of data. Sort or group the indices so that "
-            "neighbouring lanes use neighbouring elements, or keep a small table in shared memory.",
+            f"for {len(distinct) * size} bytes of data. {remedy}",
         )
-    if size < lanes.step == WORD and not fields:
-        return Explanation("narrowed", "", math.inf)  # the compiler loads one byte for `a[i] & 1`
-    if lanes.step == size:
-        return _explain_rows(lanes, size)
     if fields and lanes.step <= _LARGEST_RECORD:
         return Explanation(
             "structure",
             f"Each lane uses {size} bytes of its own {lanes.step}-byte structure. Keep each field "
             "in an array of its own (a structure of arrays)"
             + (
-                f", or align the structure to {lanes.step} bytes and move it whole."
+                f", or move it whole, as a vector or with alignas({lanes.step})."
                 if lanes.step in (4, 8, 16)
                 else "."
             ),
@@ -103,10 +107,16 @@ def explain_global(
     )
 
 
-def _explain_rows(lanes: _Lanes, size: int) -> Explanation:
+def _count_rows(addresses: Sequence[int | None], size: int) -> int:
+    """The stretches in which lanes use successive elements, up or down, idle lanes or not."""
+    active = [(lane, at) for lane, at in enumerate(addresses) if at is not None]
+    return min(len({at - lane * step for lane, at in active}) for step in (size, -size))
+
+
+def _explain_rows(lanes: _Lanes, size: int, count: int) -> Explanation:
     length = max(map(len, lanes.runs))
-    least_ratio = 4 if lanes.run_length >= _LONG_RUN else LEAST_RATIO
-    rows = f"The warp covers {len(lanes.runs)} separate rows of {length * size} bytes"
+    least_ratio = _FEW_ROWS_RATIO if count <= _FEW_ROWS else LEAST_RATIO
+    rows = f"The warp covers {count} separate rows of {length * size} bytes"
     if length * size >= SECTOR and any(min(run) % SECTOR for run in lanes.runs):
         return Explanation(
             "misaligned",

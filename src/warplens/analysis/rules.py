@@ -61,7 +61,8 @@ LOCAL_ACCESSES = f"""
 # Regrouping threads cannot help where a few warps straddle a bound, as in a bounds check or a
 # tree reduction's tail, or where one lane is chosen to store a result.
 _JUDGED_BRANCHES = f"""
-    SELECT b.*, file, line, if(branch = 'guard' AND elected, 'serial', branch) AS shape,
+    SELECT b.*, file, line, bounded,
+        if(branch = 'guard' AND elected, 'serial', branch) AS shape,
         b.divergences / b.executions AS rate, b.idle_lanes / 32 / b.divergences AS wait,
         CASE shape
             WHEN 'loop' THEN NOT bounded OR b.divergences > warps
@@ -102,7 +103,9 @@ DIVERGENT_LINES = f"""
                 || 'work to 32 neighbouring threads at a time, so that whole warps skip it.'
         END,
         sum(divergences), sum(executions), sum(idle_lanes) / 32
-    FROM ({_JUDGED_BRANCHES})
+    FROM ({_JUDGED_BRANCHES}) b
+    ANTI JOIN internal.mathematical_lines m
+        ON (m.kernel_id, m.file, m.line) = (b.kernel_id, b.file, b.line) AND NOT bounded
     WHERE avoidable OR line IS NOT NULL
     GROUP BY profile, file, line
     HAVING bool_or(avoidable)"""
@@ -126,8 +129,8 @@ def by_line(rules: list[str]) -> str:
     return f"""
         SELECT runs.*, found.* EXCLUDE (profile) FROM internal.runs JOIN (
             SELECT profile, kind, file, line, arg_max(pattern, (cost, advice)) AS pattern,
-                arg_max(advice, (cost, advice)) AS advice, sum(actual) AS actual, sum(ideal) AS ideal,
-                sum(cost) AS cost, any_value(issued) AS issued
+                arg_max(advice, (cost, advice)) AS advice, sum(actual) AS actual,
+                sum(ideal) AS ideal, sum(cost) AS cost, any_value(issued) AS issued
             FROM ({" UNION ALL ".join(f"({rule})" for rule in rules)})
                 rules(profile, kind, file, line, pattern, advice, actual, ideal, cost)
             JOIN internal.work USING (profile)
