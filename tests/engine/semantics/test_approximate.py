@@ -40,6 +40,16 @@ def test_sine_and_cosine_keep_the_manuals_bounds(name, limit, error):
     assert abs(approximate(name, x) - getattr(np, name)(x.astype(float))).max() <= error
 
 
+@np.errstate(all="ignore")
+def test_division_and_square_root_are_correctly_rounded():
+    assert np.array_equal(approximate("sqrt", EVERY_MAGNITUDE), np.sqrt(EVERY_MAGNITUDE))
+    assert np.array_equal(approximate("rcp", ANY), 1 / ANY)
+    a = np.full_like(ANY, 3)
+    for mode, expected in ("full", a / ANY), ("approx", np.where(abs(ANY) > 2.0**126, 0, a / ANY)):
+        result = run(f"div.{mode}.f32 f32 f32 f32", a.view(np.uint32), ANY.view(np.uint32))
+        assert np.array_equal(result.view(np.float32), expected)
+
+
 def test_powers_of_two_are_exact():
     exponents = np.arange(-149, 128, dtype=np.float32)
     powers = np.ldexp(np.float32(1), exponents.astype(int))
