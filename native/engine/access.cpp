@@ -188,6 +188,35 @@ struct Transfer {
   }
 };
 
+// The source of a `cp.async` that may read fewer bytes than it writes.
+template <int kCount>
+struct LoadPrefix {
+  std::array<Word, kCount> data;
+  Word sizes, shape, site;
+  uint64_t offset __attribute__((packed, aligned(4)));
+
+  static bool run(const Word* step, char* registers, char* uniforms, Mask lanes, Warp* warp) {
+    using Whole = Transfer<Load<Word, kCount>, kCount, false>;
+    const auto& self = *reinterpret_cast<const LoadPrefix*>(step);
+    const Word* const sizes = reinterpret_cast<const Word*>(registers + self.sizes);
+    Mask partial = 0;
+    for (int lane : Each{lanes}) partial |= Mask(sizes[lane] < sizeof self.data) << lane;
+    if (!partial) {
+      const Whole whole{self.data, self.shape, self.site, self.offset};
+      return Whole::run(reinterpret_cast<const Word*>(&whole), registers, uniforms, lanes, warp);
+    }
+    char* pointers[kLanes];
+    if (!Request(*warp, self.shape, self.site, self.offset).admit_each(pointers, sizes))
+      return false;
+    for (int lane : Each{lanes}) {
+      char padded[sizeof self.data] = {};
+      std::memcpy(padded, pointers[lane], std::min<size_t>(sizes[lane], sizeof padded));
+      Load<Word, kCount>::move_lane(self.data.data(), registers, lane, padded);
+    }
+    return true;
+  }
+};
+
 template <class T, int kCount>
 void add_transfers(Handlers& handlers) {
   if constexpr (sizeof(T) * kCount <= 32) {
@@ -209,6 +238,10 @@ void add_access_handlers(Handlers& handlers) {
       {"survey.64.generic", Survey<uint64_t, uint64_t, false>::run},
       {"survey.uniform.window", Survey<uint32_t, uint32_t, true>::run},
       {"survey.uniform.generic", Survey<uint64_t, uint64_t, true>::run},
+      {"load.prefix.1", LoadPrefix<1>::run},
+      {"load.prefix.2", LoadPrefix<2>::run},
+      {"load.prefix.4", LoadPrefix<4>::run},
+      {"copy.bulk", copy_bulk},
       {"point", Transfer<Point, 1, true>::run},
   });
   add_transfers<uint8_t, 1>(handlers);

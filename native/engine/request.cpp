@@ -25,7 +25,7 @@ Request::Request(Warp& warp, Word shape, Word site, Address offset)
 
 bool Request::admit_together() {
   const Region& region = reach_.region;
-  if (shape_.odd_bits & (site_.size - 1) || reach_for(address_) ||
+  if (shape_.odd_bits & (site_.size - 1) || reach_for(address_, site_.size) ||
       !region.holds(address_ + shape_.low, address_ + shape_.high)) {
     return false;
   }
@@ -45,7 +45,8 @@ bool Request::admit_together() {
   return true;
 }
 
-bool Request::admit_each(char* pointers[kLanes]) {
+bool Request::admit_each(char* pointers[kLanes], const Word* sizes) {
+  auto size = [&](int lane) { return sizes ? std::min(sizes[lane], site_.size) : site_.size; };
   const Addresses addresses = addresses_of(shape_, address_);
   Shape part;
   auto price = [&](Mask lanes, Space space) {
@@ -57,14 +58,10 @@ bool Request::admit_each(char* pointers[kLanes]) {
   Mask by_space[Word(Space::Generic)] = {};
   for (Mask rest = shape_.lanes; rest;) {
     const int leader = first(rest);
-    if (const auto trouble = reach_for(addresses[leader])) {
+    if (const auto trouble = reach_for(addresses[leader], size(leader))) {
       const Fault fault{*trouble, site_index_, warp_.id().thread_block,
                         warp_.index * kLanes + leader, addresses[leader]};
-      if (!worker_.plan.keep_going) {
-        worker_.launch.fail({fault});
-        return false;
-      }
-      worker_.tally.tolerate(fault);
+      if (!worker_.report(fault)) return false;
       pointers[leader] = static_cast<char*>(std::memset(worker_.nowhere[leader], 0, site_.size));
       rest &= ~only(leader);
       continue;
@@ -72,7 +69,7 @@ bool Request::admit_each(char* pointers[kLanes]) {
     Mask together = 0;
     for (int lane : Each{rest}) {
       const Address at = addresses[lane];
-      if (at & (site_.size - 1) || !reach_.region.holds(at, at + site_.size)) continue;
+      if (at & (site_.size - 1) || !reach_.region.holds(at, at + size(lane))) continue;
       together |= only(lane);
       pointers[lane] = warp_.host_pointer(reach_.region, at, lane);
     }
@@ -91,12 +88,12 @@ bool Request::admit_each(char* pointers[kLanes]) {
 }
 
 // Points the site's reach at the region that holds one lane's access, if that access is valid.
-std::optional<Trouble> Request::reach_for(Address at) {
+std::optional<Trouble> Request::reach_for(Address at, Word size) {
   if (at & (site_.size - 1)) return Trouble::Misaligned;
-  if (reach_.region.holds(at, at + site_.size)) return std::nullopt;
+  if (reach_.region.holds(at, at + size)) return std::nullopt;
 
   const auto region = worker_.find_region(at);
-  if (!region || !region->holds(at, at + site_.size)) return Trouble::Invalid;
+  if (!region || !region->holds(at, at + size)) return Trouble::Invalid;
   // A constant's address, as the host is given it, is good for global accesses.
   const bool as_global = site_.space == Space::Global && region->space == Space::Constant;
   if (site_.space != Space::Generic && site_.space != region->space && !as_global) {

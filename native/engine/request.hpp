@@ -13,10 +13,11 @@ class Request {
   bool admit_together();
 
   // For anything else: gives each active lane's place in the host, or returns false on a fault.
-  bool admit_each(char* pointers[kLanes]);
+  // With `sizes`, each lane needs only so many bytes to be valid.
+  bool admit_each(char* pointers[kLanes], const Word* sizes = nullptr);
 
  private:
-  std::optional<Trouble> reach_for(Address at);
+  std::optional<Trouble> reach_for(Address at, Word size);
   void note(const Shape& part, Address at, Space space, Cost cost);
 
   Warp& warp_;

@@ -13,6 +13,8 @@ using Handlers = std::map<std::string, Handler>;
 void add_access_handlers(Handlers& handlers);
 void add_operation_handlers(Handlers& handlers);
 
+bool copy_bulk(const Word* step, char* registers, char* uniforms, Mask lanes, Warp* warp);
+
 // What a step can see. It always has an active lane.
 struct Context {
   char* registers;

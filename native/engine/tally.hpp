@@ -67,6 +67,14 @@ struct Fault {
   uint64_t count = 1;
 };
 
+// For any struct of counters.
+template <class Counts>
+void add_counts(Counts& sum, const Counts& more) {
+  for (size_t i = 0; i < sizeof sum / sizeof(uint64_t); ++i) {
+    reinterpret_cast<uint64_t*>(&sum)[i] += reinterpret_cast<const uint64_t*>(&more)[i];
+  }
+}
+
 struct Tally {
   std::vector<BlockCounts> blocks;
   std::vector<std::array<AccessCounts, kCountedSpaces>> accesses;  // by site
@@ -109,14 +117,6 @@ struct Tally {
       for (size_t i = 0; i < kColumns; ++i) rows[site.row * kColumns + i] += columns[i];
     }
     return rows;
-  }
-
- private:
-  template <class Counts>
-  static void add_counts(Counts& sum, const Counts& more) {
-    for (size_t i = 0; i < sizeof sum / sizeof(uint64_t); ++i) {
-      reinterpret_cast<uint64_t*>(&sum)[i] += reinterpret_cast<const uint64_t*>(&more)[i];
-    }
   }
 };
 

@@ -124,6 +124,15 @@ void Worker::watch_for_stall() {
   }
 }
 
+bool Worker::report(const Fault& invalid_access) {
+  if (plan.keep_going) {
+    tally.tolerate(invalid_access);
+  } else {
+    launch.fail({invalid_access});
+  }
+  return plan.keep_going;
+}
+
 void Worker::forget_freed_regions() {
   if (UNLIKELY(removals_seen_ != launch.regions.removals())) {
     removals_seen_ = launch.regions.removals();

@@ -30,6 +30,7 @@ class Worker {
 
   Worker(Launch& launch, Word index);
   void run();
+  bool report(const Fault& invalid_access);  // true if the launch goes on
   void forget_freed_regions();
   std::optional<Region> find_region(Address address) const;
 

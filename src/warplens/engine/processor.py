@@ -19,6 +19,6 @@ def description() -> str:
 
 if _missing := [feature for feature in _NEEDED if feature not in description().split()]:
     raise WarplensError(
-        f"this CPU lacks {', '.join(_missing)}. warplens needs x86-64 with AVX2, as made since 2013; "
+        f"this CPU lacks {', '.join(_missing)}. warplens needs x86-64 with AVX2; "
         "in a virtual machine, pass the host's CPU type through"
     )

@@ -69,8 +69,26 @@ def manner_of(opcode: str) -> Manner:
     return manner
 
 
+def add_site(
+    out: Emitter,
+    manner: Manner,
+    space: Space,
+    direction: Direction,
+    merged: int | None = None,
+    counts: bool = True,
+) -> int:
+    """`merged` is the width that ptxas gives the access, or 0 if it folds it into another."""
+    unit, row = out.unit, None
+    if counts and out.pc is not None and manner.space not in (Space.PARAMETER, Space.CONSTANT):
+        row = unit.rows.setdefault(out.pc, len(unit.rows))
+    sizes = manner.size, merged or manner.size, merged == 0
+    consistency = ORDERINGS.index(manner.ordering), SCOPES.index(manner.scope)
+    unit.sites.append(Site(space, direction, *sizes, row, out.pc, *consistency))
+    return len(unit.sites) - 1
+
+
 class Access:
-    """One access by an instruction; None stands for one that only passes arguments."""
+    """One access by an instruction; None stands for the engine's own, which is not counted."""
 
     def __init__(
         self,
@@ -80,30 +98,13 @@ class Access:
         manner: Manner,
         direction: Direction,
     ) -> None:
-        self.out, self.manner, unit = out, manner, out.unit
+        self.out, self.manner = out, manner
         self.is_polled = instruction in out.polls
         merged = out.merges.get(instruction) if instruction else None
-        merged_size = merged or manner.size
-        self.shape = self._survey(place, merged_size, direction is Direction.UPDATE)
-
-        is_counted = instruction and manner.space not in (Space.PARAMETER, Space.CONSTANT)
-        row = None
-        if is_counted and out.pc is not None:
-            row = unit.rows.setdefault(out.pc, len(unit.rows))
-        site = Site(
-            place.space,
-            direction,
-            manner.size,
-            merged_size,
-            merged == 0,
-            row,
-            out.pc,
-            ORDERINGS.index(manner.ordering),
-            SCOPES.index(manner.scope),
-        )
+        self.shape = self._survey(place, merged or manner.size, direction is Direction.UPDATE)
+        site = add_site(out, manner, place.space, direction, merged, instruction is not None)
         offset = (WINDOWS[place.space] + place.offset) % (1 << 64)
-        self.literals = (self.shape, len(unit.sites), offset & 0xFFFFFFFF, offset >> 32)
-        unit.sites.append(site)
+        self.literals = (self.shape, site, offset & 0xFFFFFFFF, offset >> 32)
 
     def _survey(self, place: Place, merged_size: int, is_update: bool) -> int:
         out, size = self.out, self.manner.size

@@ -78,9 +78,8 @@ class Emitter:
             self.surveys.pop(slot, None)
 
     @contextlib.contextmanager
-    def guard(self, guard: ptx.Register | ptx.Negated) -> Iterator[None]:
-        """The steps written meanwhile run only in the lanes where `guard` holds."""
-        predicate, negate = self.condition(guard)
+    def guard(self, predicate: Location, negate: bool) -> Iterator[None]:
+        """The steps written meanwhile run only in the lanes where the predicate holds."""
         if self.steps and self.steps[-1].handler == "unguard":
             self.steps.pop()
         self.step("guard", reads=(predicate,), literals=(negate,))

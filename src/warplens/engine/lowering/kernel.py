@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from warplens import ptx
 from warplens.engine._native import Exit
-from warplens.engine.lowering import arithmetic, calls, memory, waiting  # noqa: F401 (their rules)
+from warplens.engine.lowering import arithmetic, asynchronous, calls, memory, waiting  # noqa: F401
 from warplens.engine.lowering.emitter import Emitter
 from warplens.engine.lowering.operands import read
 from warplens.engine.lowering.table import RULES, modifiers, operands
@@ -70,7 +70,7 @@ class _FunctionWalk:
                 with self._branch_around(instruction.guard):
                     rule.lower(out, instruction)
             else:
-                with out.guard(instruction.guard):
+                with out.guard(*out.condition(instruction.guard)):
                     rule.lower(out, instruction)
         except Unsupported as reason:
             self._refuse(instruction, str(reason))

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 
 from warplens import ptx
 
-_SEES_OTHER_THREADS = re.compile(r"atom\.|ld\b.*\.(volatile|relaxed|acquire|mmio|cv|cg)\b").match
+_SEES_OTHER_THREADS = re.compile(
+    r"atom\.|mbarrier\.\w+_wait|ld\b.*\.(volatile|relaxed|acquire|mmio|cv|cg)\b"
+).match
 # Values that go to the stack or to another function may decide a branch there.
 _PASSES_ON = re.compile(r"call\b|brx\b|st\b(?!.*\.(global|shared))").match
 
