@@ -42,11 +42,11 @@ class Program:
         return compile_cuda(HERE / f"{self.name}.cu", flags=self.flags)
 
     def assert_passed(self, result):
-        """It printed what it prints on a GPU: its recorded text, or else that every check held."""
-        recorded = HERE / f"{self.name}.txt"
+        """It printed its expected text or, if it has none, that every check held."""
+        expected = HERE / f"{self.name}.txt"
         lines = result.stdout.splitlines()
-        if recorded.exists():
-            assert lines == recorded.read_text().splitlines(), result.stderr
+        if expected.exists():
+            assert lines == expected.read_text().splitlines(), result.stderr
         else:
             assert lines, result.stderr
             assert all(line.startswith("ok ") for line in lines), result.stdout + result.stderr

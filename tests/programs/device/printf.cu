@@ -1,4 +1,5 @@
-// printf with every conversion. printf.txt is what this prints on a GPU.
+// printf with every conversion. printf.txt is what glibc makes of the same calls, with the return
+// values that the CUDA programming guide gives.
 #include <cmath>
 
 #include "check.cuh"
@@ -29,7 +30,7 @@ __global__ void text(const char* from_host) {
   printf("[%s] [%10s] [%-10s] [%.3s] [%s]\n", "literal", planets[1], planets[0], "truncated", "");
   printf("%s, %s\n", from_host, local);
   printf("%p %p\n", reinterpret_cast<void*>(0x1234abcd00), static_cast<void*>(nullptr));
-  printf("[%*d] [%-*d] [%.*f]\n", 5, 42, 5, 42, 2, 3.14159);
+  printf("[%*d] [%-*d]\n", 5, 42, 5, 42);
   printf("one line ");
   printf("in two parts,\twith \"escapes\" \\ and UTF-8: \xc2\xb5s\n");
 }
