@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from tests.analysis import traces
-from tests.analysis.traces import PTX, SOURCE, record
+from tests.analysis.traces import PTX, SOURCE, copy, record, recording
 from warplens.analysis.diff import diff
 from warplens.analysis.trace import open_reader
 
@@ -18,7 +18,7 @@ def compare(before, after):
 
 
 def counts(difference):
-    return {name: len(group) for name, group in difference["findings"].items()}
+    return {name: len(group) for name, group in difference["findings"].items() if group}
 
 
 @pytest.mark.parametrize("with_source", [True, False])
@@ -29,7 +29,7 @@ def test_moving_lines_and_files_changes_nothing(tmp_path, with_source):
     )
     difference = compare(before, after)
     assert difference["kernels"][0]["lines"] == []
-    assert counts(difference) == {"fixed": 0, "new": 0, "remaining": 1}
+    assert counts(difference) == {"remaining": 1}
 
 
 def test_an_edited_line_is_followed(tmp_path):
@@ -41,8 +41,8 @@ def test_an_edited_line_is_followed(tmp_path):
         (4, 48),
         (6, 6),
     ]
-    assert counts(difference) == {"fixed": 1, "new": 0, "remaining": 0}
-    assert counts(compare(after, before)) == {"fixed": 0, "new": 1, "remaining": 0}
+    assert counts(difference) == {"fixed": 1}
+    assert counts(compare(after, before)) == {"new": 1}
 
 
 def test_a_renamed_kernel_is_paired(tmp_path, monkeypatch):
@@ -51,6 +51,13 @@ def test_a_renamed_kernel_is_paired(tmp_path, monkeypatch):
     monkeypatch.setattr(traces, "MANGLED", "faster")
     (kernel,) = compare(before, record(tmp_path / "b", 1, ptx=renamed))["kernels"]
     assert (kernel["before"]["name"], kernel["after"]["name"]) == ("copy", "faster")
+
+
+def test_a_launch_that_was_not_profiled_fixes_nothing(tmp_path):
+    with recording(tmp_path / "b") as (bench, _):
+        copy(bench, 32, profiled=False)
+    difference = compare(record(tmp_path / "a", 32), tmp_path / "b")
+    assert (counts(difference), difference["kernels"][0]["lines"]) == ({"unchecked": 1}, [])
 
 
 def test_a_kernel_that_is_gone(tmp_path):

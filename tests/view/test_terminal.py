@@ -30,6 +30,16 @@ def test_faults_come_before_waste(tmp_path):
     assert re.search("out of bounds.*uncoalesced", summary_of(tmp_path), re.DOTALL)
 
 
+def test_one_cause_is_given_once_for_all_kernels(tmp_path):
+    with recording(tmp_path) as (_, recorder):
+        for launch, name in enumerate("abc"):
+            shape = {"grid": (1, 1, 1), "block": (1, 1, 1)}
+            recorder.unrunnable(name, "no PTX", launch=launch, process=0, stream=0, **shape)
+    assert re.findall(".*no PTX.*", summary_of(tmp_path)) == [
+        "a and 2 more kernels  not profiled: no PTX (3 launches)"
+    ]
+
+
 def test_a_sound_kernel_and_an_idle_program_say_so(tmp_path):
     assert "No findings." in summary_of(record(tmp_path / "sound", 1))
     assert "no kernel was launched" in summary_of(record(tmp_path / "idle"))

@@ -24,6 +24,10 @@ class _Side:
         self.findings = summary.findings(reader)
         self.sources = Sources(reader)
 
+    def was_judged(self, kernel: str) -> bool:
+        """Whether some launch was both profiled and finished, and so could have had findings."""
+        return bool(self.kernels[kernel]["judged"])
+
     def files(self, kernel: str) -> list[str]:
         """Those of a kernel's code, the busiest first."""
         ranked = sorted(self.lines[kernel], key=lambda line: -line["cost"])
@@ -41,24 +45,31 @@ def diff(before: Reader, after: Reader) -> dict[str, Any]:
                 "before": _totals(old.kernels[was]) if was else None,
                 "after": _totals(new.kernels[now]) if now else None,
                 "lines": _changed_lines(old.lines[was], new.lines[now], places)
-                if was and now
+                if was and now and old.lines[was] and new.lines[now]
                 else [],
             }
         )
 
     unmatched = {_identity(finding): finding for finding in new.findings}
-    fixed, remaining = [], []
+    fixed, remaining, unchecked = [], [], []
     for finding in old.findings:
         kind, kernel, place = _identity(finding)
         now, places = moved.get(kernel, (None, {})) if kernel else (None, {})
         successor = unmatched.pop((kind, now, places.get(place, (None, None))), None)
         if successor:
             remaining.append({"before": finding, "after": successor})
+        elif now and finding["cost"] is not None and not new.was_judged(now):
+            unchecked.append(finding)
         else:
             fixed.append(finding)
     return {
         "kernels": kernels,
-        "findings": {"fixed": fixed, "new": list(unmatched.values()), "remaining": remaining},
+        "findings": {
+            "fixed": fixed,
+            "new": list(unmatched.values()),
+            "remaining": remaining,
+            "unchecked": unchecked,
+        },
     }
 
 

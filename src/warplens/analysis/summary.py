@@ -12,12 +12,14 @@ def kernels(reader: Reader) -> list[Row]:
     rows = reader.rows(f"""
         SELECT kernel, sum(launches)::BIGINT AS launches, min(first_launch) AS first_launch,
             sum(profiled)::BIGINT AS profiled,
-            sum(failed)::BIGINT AS failed, any_value(file) AS file, any_value(line) AS line,
+            sum(failed)::BIGINT AS failed, sum(judged)::BIGINT AS judged,
+            any_value(file) AS file, any_value(line) AS line,
             bool_or(library) AS library, bool_or(debug) AS debug,
             {sums()}
         FROM (
             SELECT kernel_id, count(*) AS launches, min(launch) AS first_launch,
-                count(profile) AS profiled, count(*) FILTER (status <> 'ok') AS failed
+                count(profile) AS profiled, count(*) FILTER (status <> 'ok') AS failed,
+                count(profile) FILTER (status = 'ok') AS judged
             FROM stored.launches GROUP BY ALL
         )
         JOIN stored.kernels USING (kernel_id)

@@ -15,7 +15,7 @@ def diff(
     after: Annotated[Path, typer.Argument(metavar="AFTER", help="The later trace.")],
     as_json: AsJson = False,
 ) -> None:
-    """Compare two traces by kernel and by line, and list the findings fixed and new."""
+    """Compare two traces by kernel, by line and by finding."""
     from warplens.analysis import diff as analysis
     from warplens.analysis.trace import open_reader
     from warplens.view.diff import print_diff

@@ -7,7 +7,7 @@ from warplens.cli.arguments import AsJson, TracePath
 
 
 def report(trace: TracePath, as_json: AsJson = False) -> None:
-    """Show a trace's findings, and each kernel's counters, traffic and resources."""
+    """Show a trace's findings, and each kernel's figures."""
     from warplens.analysis import report as analysis
     from warplens.analysis.trace import open_reader
     from warplens.view.report import print_report

@@ -15,7 +15,7 @@ from warplens.errors import WarplensError
 from warplens.trace import manifest
 from warplens.trace.manifest import Part
 from warplens.trace.schema import TABLES
-from warplens.trace.views import VIEWS
+from warplens.trace.views import ORDERS, VIEWS
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 Row = dict[str, Any]
@@ -24,6 +24,7 @@ Definition = str | Callable[["Reader"], str]
 
 _LARGEST_CHECKED_PART = 8 << 20  # beyond this only the size is checked, so that opening stays quick
 _MOST_LOADED_ROWS = 5000
+_MOST_SORTED_LAUNCHES = 1000
 _LONG_TEXTS = ("assembly", "sources")
 _REFERENCE = re.compile(r"\b(?:stored|internal|main)\.\w+")
 
@@ -86,6 +87,8 @@ class Reader:
             elif definition := self._pending.pop(name, None):
                 view = definition if isinstance(definition, str) else definition(self)
                 self._define(view)
+                if name in ORDERS and self.count("launches") <= _MOST_SORTED_LAUNCHES:
+                    view = f"FROM ({view}) ORDER BY {ORDERS[name]}"
                 self._database.execute(f"CREATE VIEW {name} AS {view}")
 
     def _scan(self, table: str) -> str:
@@ -109,7 +112,14 @@ class Reader:
         except OSError as error:
             problem = f"cannot be read ({error.strerror})"
         if problem:
-            raise manifest.damaged(self.path, f"{manifest.PARTS}/{part.name} {problem}")
+            raise self._failure(f"{manifest.PARTS}/{part.name} {problem}")
+
+    def _failure(self, cause: str) -> WarplensError:
+        if manifest.load(self.path) != self.manifest:
+            return manifest.TraceError(
+                f"{self.path} has changed since it was opened. Open it again."
+            )
+        return manifest.damaged(self.path, cause)
 
     @contextlib.contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -119,10 +129,8 @@ class Reader:
             message = str(error).strip()
             if str(self._parts) not in message:
                 raise QueryError(message) from None
-            if not self.manifest.complete and manifest.load(self.path) != self.manifest:
-                raise QueryError(f"{self.path} is still being recorded. Open it again.") from None
             cause = message.splitlines()[0].replace(str(self._parts), manifest.PARTS)
-            raise manifest.damaged(self.path, cause) from None
+            raise self._failure(cause) from None
 
 
 def constant_rows(columns: Mapping[str, str], rows: Sequence[Row]) -> str:

@@ -100,3 +100,10 @@ VIEWS = {
     "dependencies": "FROM stored.dependencies",
     "sources": "FROM stored.sources",
 }
+
+# Joins scramble rows. These views are sorted, unless the trace is so large that it would be slow.
+ORDERS = {
+    "main.lines": "launch, file, line",
+    "main.instructions": "launch, pc",
+    "main.traffic": "launch, allocation",
+}

@@ -53,6 +53,7 @@ def print_diff(page: Page, difference: dict[str, Any]) -> None:
         ("Fixed", GREEN, findings["fixed"]),
         ("New", RED, findings["new"]),
         ("Remaining", DIM, remaining),
+        ("Not checked, as the kernel failed or was not profiled", DIM, findings["unchecked"]),
     ):
         if group:
             page.line()

@@ -25,6 +25,19 @@ class Places:
         return f"{name}:{line}" if line else name
 
 
+def without_repeats(findings: list[Row]) -> list[Row]:
+    """Join kernels that could not run for one and the same reason, such as having no PTX."""
+    joined: dict[object, Row] = {}
+    for index, finding in enumerate(findings):
+        general = finding["kind"] == "not_profiled" and not finding["file"]
+        first = joined.setdefault(
+            finding["headline"] if general else index, finding | {"others": -1, "launches": 0}
+        )
+        first["others"] += 1
+        first["launches"] += finding["launches"]
+    return list(joined.values())
+
+
 def print_finding(page: Page, finding: Row, places: Places, names: Mapping[str, str]) -> None:
     kernel = finding["kernel"] or ""
     is_fault = finding["cost"] is None
@@ -35,9 +48,12 @@ def print_finding(page: Page, finding: Row, places: Places, names: Mapping[str, 
         headline += f" ({counted(finding['launches'], 'launch', 'launches')})"
     elif is_fault and (finding["occurrences"] or 0) > 1:
         headline += f" ({counted(finding['occurrences'], 'time')})"
+    name = names.get(kernel) or shorten(kernel)
+    if others := finding.get("others"):
+        name += f" and {counted(others, 'more kernel')}"
     page.heading(
         (places(finding), BOLD),
-        (names.get(kernel) or shorten(kernel), CYAN),
+        (name, CYAN),
         (headline, RED if is_fault else YELLOW),
     )
     if finding["source"]:

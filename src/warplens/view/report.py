@@ -9,7 +9,7 @@ from warplens.analysis.report import cost
 from warplens.trace import Manifest
 from warplens.trace.reader import Row
 from warplens.view import terminal
-from warplens.view.findings import Places
+from warplens.view.findings import Places, without_repeats
 from warplens.view.text import BOLD, CYAN, DIM, Page, clip, counted, number
 
 _LONGEST_COMMAND = 300
@@ -22,7 +22,7 @@ def print_report(page: Page, report: dict[str, Any], about: Manifest) -> None:
         status = "" if about.exit_status is None else f"(exit status {about.exit_status})"
         page.heading((clip(shlex.join(about.command), _LONGEST_COMMAND), BOLD), status)
     terminal.print_overview(page, kernels, len(kernels))
-    terminal.print_findings(page, report["findings"], kernels)
+    terminal.print_findings(page, without_repeats(report["findings"]), kernels)
     terminal.print_notes(page, kernels, about)
     places = Places(row for kernel in kernels for row in [kernel, *kernel["hottest_lines"]])
     for kernel in kernels:

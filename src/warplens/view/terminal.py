@@ -11,7 +11,7 @@ from warplens.analysis import summary
 from warplens.analysis.trace import open_reader
 from warplens.trace import Manifest
 from warplens.trace.reader import Row
-from warplens.view.findings import Places, print_finding
+from warplens.view.findings import Places, print_finding, without_repeats
 from warplens.view.text import BOLD, DIM, GREEN, Page, counted, number
 
 _MOST_KERNELS = 8
@@ -23,7 +23,7 @@ def print_summary(path: str | os.PathLike[str], stream: TextIO | None = None) ->
     """A few kernels and the costliest findings, on standard error unless `stream` is given."""
     with contextlib.closing(open_reader(Path(path))) as reader:
         kernels = summary.kernels(reader) if reader.count("launches") else []
-        findings = summary.findings(reader)
+        findings = without_repeats(summary.findings(reader))
     page = Page(stream or sys.stderr)
     page.line()
     print_overview(page, kernels, _MOST_KERNELS)
@@ -80,7 +80,7 @@ def print_findings(page: Page, findings: list[Row], kernels: list[Row], hidden: 
         rest = counted(hidden, "more finding" if findings else "finding")
         rest += "" if findings else " in libraries' code"
         page.paragraph(f"The report has {rest}.")
-    elif not findings and any(kernel["profiled"] for kernel in kernels):
+    elif not findings and any(kernel["judged"] for kernel in kernels):
         page.line()
         page.line(("No findings.", GREEN))
 
