@@ -12,8 +12,9 @@ int refuse(const char* name, const void* site) {
   // What is left of a redirected runtime looks for a driver once, and does well without one.
   std::string_view function = name;
   bool probing = function == "cuDriverGetVersion" || function.substr(0, 16) == "cuGetProcAddress";
-  if (probing && warplens::is_redirected(site)) return kNotSupported;
-  return warplens::call("driverCall", site, {}, name);
+  bool redirected = warplens::is_redirected(site);
+  if (probing && redirected) return kNotSupported;
+  return warplens::call("driverCall", site, {redirected}, name);
 }
 
 }  // namespace

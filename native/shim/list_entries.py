@@ -1,9 +1,10 @@
-"""Write the tables of CUDA's entry points, and print where its headers are.
+"""Write the tables of CUDA's entry points and closed libraries, and print where its headers are.
 
 usage: list_entries.py NM FOLDER
 """
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -56,4 +57,6 @@ if __name__ == "__main__":
     root = next(root for root in roots if (root / "include" / "cuda.h").exists())
     write(Path(folder, "runtime.inc"), runtime_names(nm, root / "lib" / "libcudart.so.13"))
     write(Path(folder, "driver.inc"), driver_names(root / "include" / "cuda.h"))
+    closed = runpy.run_path(str(Path(__file__).parents[2] / "src/warplens/host/closed.py"))
+    write(Path(folder, "closed.inc"), set(closed["LIBRARIES"]))
     print(root / "include")

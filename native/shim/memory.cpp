@@ -12,8 +12,12 @@
 namespace warplens {
 namespace {
 
+constexpr size_t kLargeCopy = 256 << 10;
+constexpr int kPopulateRead = 22, kPopulateWrite = 23;  // since Linux 5.14
+
 MemoryFiles files;
 Word device_begin, device_size;
+char* window;  // the device's memory once more, at an address that the program never learns
 std::map<char*, size_t>* shared_ranges;  // warplens orders one change at a time
 
 bool on_device(Word address) { return address - device_begin < device_size; }
@@ -29,8 +33,20 @@ int file_access(Access access, int file, Word address, size_t size, off_t offset
   return 0;
 }
 
-// Going through the file leaves device memory unmapped here, and takes no page faults.
+// Mapping the pages in one call costs far less than a fault for each.
+char* reach(Word address, size_t size, int populate) {
+  if (!on_device(address)) return reinterpret_cast<char*>(address);
+  Word offset = address - device_begin, slack = offset % getpagesize();
+  madvise(window + offset - slack, size + slack, populate);
+  return window + offset;
+}
+
+// A small copy goes through the file, which takes no page faults.
 int copy(Word to, Word from, size_t size) {
+  if (size >= kLargeCopy) {
+    std::memmove(reach(to, size, kPopulateWrite), reach(from, size, kPopulateRead), size);
+    return 0;
+  }
   if (on_device(to)) return file_access(pwrite, files.device, from, size, to - device_begin);
   if (on_device(from)) return file_access(pread, files.device, to, size, from - device_begin);
   std::memmove(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), size);
@@ -71,7 +87,11 @@ bool map_device(MemoryFiles given, char* address, size_t size) {
   shared_ranges = new std::map<char*, size_t>;
   int flags = MAP_SHARED | MAP_NORESERVE | MAP_FIXED_NOREPLACE;
   if (mmap(address, size, PROT_NONE, flags, files.device, 0) != address) return false;
-  madvise(address, size, MADV_DONTDUMP);
+  void* again =
+      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, files.device, 0);
+  if (again == MAP_FAILED) return false;
+  window = static_cast<char*>(again);
+  for (char* mapping : {address, window}) madvise(mapping, size, MADV_DONTDUMP);
   return true;
 }
 

@@ -21,10 +21,11 @@
 namespace warplens {
 namespace {
 
-// Their kernels are machine code, and they talk to the driver through private interfaces.
 constexpr std::string_view kClosedLibraries[] = {
-    "libcublas", "libcudnn",    "libcufft", "libcurand",  "libcusolver",  "libcusparse",
-    "libnccl",   "libcutensor", "libnpp",   "libnvinfer", "libtorch_cuda"};
+#define ENTRY(name) #name,
+#include "closed.inc"
+#undef ENTRY
+};
 
 #if defined(__x86_64__)
 struct __attribute__((packed)) Jump {

@@ -129,7 +129,7 @@ class Journal:
             self._recorder.finding("not_profiled", message)
 
     def tell(self, message: str, topic: object = None) -> bool:
-        """Say something at once, unless its topic has come up before. Returns whether it had not."""
+        """Say something at once, if its topic is new. Returns whether it was."""
         with self._lock:
             if (topic or message) in self._said:
                 return False

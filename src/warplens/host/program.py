@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import select
 import shutil
 import signal
@@ -13,6 +14,7 @@ from importlib import resources
 from pathlib import Path
 
 from warplens.errors import WarplensError
+from warplens.host import closed
 
 _ELF_MAGIC = b"\x7fELF"
 _SOCKET_NAME_BYTES = 108
@@ -23,12 +25,20 @@ def check(name: str) -> None:
     found = shutil.which(name)
     if found is None:
         raise WarplensError(_why_not_found(name))
+    start = _ELF_MAGIC
     with contextlib.suppress(PermissionError), Path(found).open("rb") as file:
-        if not file.read(len(_ELF_MAGIC)).startswith((_ELF_MAGIC, b"#!")):
+        start = file.readline(256)
+    if script := re.match(rb"#![ \t]*([^ \t\n]*)", start):
+        if not os.access(script[1], os.X_OK):
             raise WarplensError(
-                f"{name} is neither a Linux executable nor a script that begins with #!. "
-                "Name its interpreter too, as in `warplens run -- sh script.sh`."
+                f"the #! line of {name} names {os.fsdecode(script[1])!r}, which cannot be run. "
+                "Correct that line, and save the script with Unix line ends."
             )
+    elif not start.startswith(_ELF_MAGIC):
+        raise WarplensError(
+            f"{name} is neither a Linux executable nor a script that begins with #!. "
+            "Name its interpreter too, as in `warplens run -- sh script.sh`."
+        )
     if Path(found).stat().st_mode & 0o6000 and Path(found).stat().st_uid != os.geteuid():
         raise WarplensError(
             f"{name} runs as another user, so warplens cannot be loaded into it. "
@@ -46,6 +56,23 @@ def _why_not_found(name: str) -> str:
     if os.access(path, os.X_OK):
         return f"{name} was not found on PATH. To run the one in this folder, write ./{name}"
     return f"{name} is not executable. If it is a program, run `chmod +x` on it."
+
+
+def closed_libraries_of(name: str) -> list[str]:
+    """A complaint for each that the program is linked with. It may have failed for lack of one."""
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.dynamic import DynamicSegment
+    from elftools.elf.elffile import ELFFile
+
+    needed = []
+    with (
+        contextlib.suppress(OSError, ELFError),
+        Path(shutil.which(name) or name).open("rb") as file,
+    ):
+        for segment in ELFFile(file).iter_segments():
+            if isinstance(segment, DynamicSegment):
+                needed += [vars(tag)["needed"] for tag in segment.iter_tags("DT_NEEDED")]
+    return list(filter(None, map(closed.complaint, needed)))
 
 
 class Program:
@@ -87,8 +114,8 @@ class Program:
             self.status = int(report)
         else:
             raise WarplensError(
-                f"{self._name} could not be started: {report}. Check that it was built for this "
-                "machine or, if it is a script, that its #! line names a program that exists."
+                f"{self._name} could not be started: {report}. "
+                "Check that it was built for this machine, and that nothing is still writing it."
             )
 
     def send_signal(self, number: int) -> None:
@@ -110,8 +137,9 @@ class Program:
         if not Path(shim).exists():
             raise WarplensError(f"{shim} is missing. Install warplens again.")
         if " " in shim or ":" in shim:  # LD_PRELOAD would split the path there
-            file = self._resources.enter_context(Path(shim).open("rb"))
-            shim = f"/proc/{os.getpid()}/fd/{file.fileno()}"
+            file = os.open(shim, os.O_RDONLY)
+            self._resources.callback(os.close, file)
+            shim = f"/proc/{os.getpid()}/fd/{file}"
 
         def joined(*parts: str | None) -> str:
             return ":".join(filter(None, parts))

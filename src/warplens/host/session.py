@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING
 from warplens import trace
 from warplens.architectures import Architecture
 from warplens.host.journal import Journal, Selection
-from warplens.host.program import Program
+from warplens.host.program import Program, closed_libraries_of
 from warplens.host.recording import Recorder
 
 if TYPE_CHECKING:
     from warplens.host.server import Server
 
+_CANNOT_LOAD = 127
 _POLL_S = 0.05
 _FORWARD_AFTER_S = 0.3  # a signal from the terminal reaches the program without our help
 _KILL_AFTER_S = 3.0
@@ -61,6 +62,9 @@ def record(
                 code = _supervise(program, server, signals, _Progress(journal, server, say))
         if code < 0 and not signals:
             say(f"{command[0]} was killed by signal {-code} ({signal.strsignal(-code)})")
+        if code == _CANNOT_LOAD:
+            for complaint in closed_libraries_of(command[0]):
+                journal.warn(complaint)
         if journal.launches and not journal.profiled:
             say("no launch matched --kernels and --launches, so none has counters")
         status = 128 - code if code < 0 else code or int(journal.failed)
@@ -136,22 +140,23 @@ class _Progress:
 
     def show(self) -> None:
         if time.monotonic() < self._due:
-            return None
-        now = time.monotonic_ns()
+            return
+        if message := self._describe():
+            self._say(message)
+            self._reported = self._journal.launches
+            self._due = time.monotonic() + self._interval_s
+
+    def _describe(self) -> str | None:
         for operation in self._server.running():
-            seconds = (now - operation.begin_ns) / 1e9
+            seconds = (time.monotonic_ns() - operation.begin_ns) / 1e9
             if (launch := operation.launch) and seconds >= 1:
                 name = trace.shorten(trace.demangle(operation.name))
                 state = ", waiting for memory to change" if launch.waiting else ""
-                return self._report(
+                return (
                     f"launch {operation.launch_number}, {name}: {launch.progress:,} of "
                     f"{operation.blocks:,} blocks ({launch.progress / operation.blocks:.0%}) "
                     f"after {seconds:.0f} s{state}"
                 )
             if launch and self._journal.launches > self._reported:
-                return self._report(f"{self._journal.launches:,} launches so far")
-
-    def _report(self, message: str) -> None:
-        self._say(message)
-        self._reported = self._journal.launches
-        self._due = time.monotonic() + self._interval_s
+                return f"{self._journal.launches:,} launches so far"
+        return None

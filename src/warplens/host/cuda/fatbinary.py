@@ -18,6 +18,7 @@ _ENTRY = struct.Struct("<HxxIQI8xI8xQ8xQ")
 _WRAPPER_MAGIC, _MAGIC = 0x466243B1, 0xBA55ED50
 _RELOCATABLE = 2
 _PTX = 1
+_LARGEST_IMAGE = 2**31 - 1
 _LZ4, _ZSTD = 0x2000, 0x8000
 
 
@@ -57,8 +58,10 @@ def images(read: Read, container: int) -> Iterator[Image]:
     end = address + size
     while address < end:
         kind, skip, padded, packed, target, flags, plain = _ENTRY.unpack(read(address, _ENTRY.size))
-        if skip < _ENTRY.size or address + skip + padded > end:
+        if skip < _ENTRY.size or address + skip + padded > end or packed > padded:
             raise _unreadable("a part of it overruns the whole")
+        if plain > _LARGEST_IMAGE:
+            raise _unreadable(f"a part of it claims {plain:,} bytes")
         size = packed if flags & (_LZ4 | _ZSTD) else padded
         yield Image(kind, target, address + skip, size, flags, plain)
         address += skip + padded

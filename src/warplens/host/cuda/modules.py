@@ -147,7 +147,7 @@ class Modules:
     def _load(self, channel: Channel, wrapper: int) -> _Binary:
         context = self._client.context
         file = Path(self._client.file_of(channel, wrapper)).name
-        modules, targets = [], set()
+        modules, targets = [], set[str]()
         for container in fatbinary.containers(channel.load, wrapper):
             images = list(fatbinary.images(channel.load, container))
             targets.update(f"sm_{image.target}" for image in images)

@@ -1,17 +1,14 @@
 """Calls that warplens cannot serve. Each fails, and the user is told why and what to do."""
 
+import functools
 import os
 import re
 from pathlib import Path
 
+from warplens.host import closed
 from warplens.host.cuda.calls import Caller, api
 from warplens.host.cuda.status import Failure, Status
 
-_CLOSED = (
-    "{library} cannot run without a GPU: it is a closed library, whose kernels are machine code, "
-    "not PTX. Its calls will fail. Profile a build that leaves them out, or that uses source code "
-    "in their place, such as CUB or CUTLASS."
-)
 _STRIPPED = (
     "{file} is stripped and has the CUDA runtime linked in statically, so warplens cannot find "
     "its calls. Do not strip it, or link it with `-cudart shared` "
@@ -43,38 +40,24 @@ def unknown(caller: Caller) -> None:
 
 @api("closedLibrary", despite_fault=True)
 def closed_library(caller: Caller) -> None:
-    path = os.fsdecode(caller.payload)
-    caller.runtime.closed_libraries.add(path)
-    caller.context.journal.warn(_closed(path))
+    """It has only been loaded; the program may never call it."""
+    if complaint := closed.complaint(os.fsdecode(caller.payload)):
+        caller.context.journal.warn(complaint)
 
 
 @api("driverCall", despite_fault=True)
-def driver_call(caller: Caller) -> None:
-    file = caller.client.file_of(caller.channel, caller.site)
-    function = caller.payload.decode()
-    if file in caller.runtime.closed_libraries:
-        message = _closed(file)
-    elif _has_hidden_runtime(Path(file)):
-        message = _STRIPPED.format(file=Path(file).name)
-    else:
-        message = _DRIVER.format(file=Path(file).name, function=function)
-    caller.context.journal.refuse(message)
+def driver_call(caller: Caller, redirected: int) -> None:
+    file = Path(caller.client.file_of(caller.channel, caller.site))
+    template = _STRIPPED if not redirected and _holds_runtime(file) else _DRIVER
+    message = template.format(file=file.name, function=caller.payload.decode())
+    caller.context.journal.refuse(closed.complaint(file.name) or message)
     raise Failure(Status.NOT_SUPPORTED)
 
 
-def _closed(path: str) -> str:
-    name = Path(path).name
-    if family := re.match("libcu(blas|dnn|fft|rand|solver|sparse|tensor)", name):
-        return _CLOSED.format(library=f"cu{family[1].upper()} ({name})")
-    return _CLOSED.format(library=name)
-
-
-def _has_hidden_runtime(path: Path) -> bool:
-    """Whether a file holds the runtime's code, with its errors' names, but not its symbols."""
+@functools.cache
+def _holds_runtime(path: Path) -> bool:
+    """Without symbols, the runtime still shows in the names of its errors."""
     try:
-        content = path.read_bytes()
+        return b"cudaErrorInsufficientDriver\0" in path.read_bytes()
     except OSError:
         return False
-    return (
-        b"cudaErrorInsufficientDriver\0" in content and b"__cudaRegisterFatBinary\0" not in content
-    )

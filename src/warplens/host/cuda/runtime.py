@@ -73,7 +73,6 @@ class Runtime:
         self.allocations_by: Counter[str] = Counter()
         self.texts: dict[str, int] = {}
         """The addresses of strings that the program has been given."""
-        self.closed_libraries: set[str] = set()
         self._ahead_of_legacy: dict[Stream, Operation] = {}
 
     def submit(self, stream: Stream, operation: Operation, *after: Operation) -> Operation:

@@ -1,0 +1,113 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+SAXPY = Path(__file__).parent.parent / "programs" / "runtime" / "saxpy.cu"
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+@pytest.fixture
+def saxpy(compile_cuda):
+    return compile_cuda(SAXPY)
+
+
+@pytest.fixture
+def profiled(warplens_cli):
+    """The launches of a trace, and which of them have counters."""
+
+    def profiled(trace):
+        sql = "SELECT warp_instructions IS NOT NULL AS kept FROM launches ORDER BY launch"
+        done = warplens_cli("query", trace, sql, "--format", "json")
+        return [row["kept"] for row in json.loads(done.stdout)]
+
+    return profiled
+
+
+def test_status_output_and_default_names(saxpy, warplens_cli, profiled, tmp_path):
+    for status in 0, 7:
+        done = warplens_cli("run", "--", saxpy, status)
+        assert (done.stdout, done.returncode) == ("cudaSuccess 2304\n", status)
+        assert "4 launches" in done.stderr
+    assert names_in(tmp_path) == ["saxpy.2.warplens", "saxpy.warplens"]
+    assert profiled("saxpy.warplens") == [True] * 4
+
+
+def test_other_programs_are_left_alone(warplens_cli):
+    script = 'cat; echo "$@" >&2; yes | head -1; ls /proc/$$/fd'
+    done = warplens_cli("run", "sh", "-c", script, "sh", "--force", "-o", input="in\n")
+    assert (done.stdout.split(), done.returncode) == (["in", "y", "0", "1", "2"], 0)
+    assert done.stderr.startswith("--force -o\n") and "Broken pipe" not in done.stderr
+
+
+def test_existing_trace_needs_force(warplens_cli, tmp_path):
+    assert warplens_cli("run", "-o", "t", "true").returncode == 0
+    refused = warplens_cli("run", "-o", "t", "touch", "ran")
+    assert refused.returncode and "--force" in refused.stderr and not (tmp_path / "ran").exists()
+    assert warplens_cli("run", "-o", "t", "--force", "true").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (["--kernels", r"^saxpy\(float"], [False, True, False, True]),
+        (["--kernels", "_Z4fill", "--launches", "1:"], [False, False, True, False]),
+        (["--launches", ":3", "--threads", "1", "--arch", "sm_70"], [True, True, True, False]),
+    ],
+)
+def test_selection(options, expected, saxpy, warplens_cli, profiled):
+    done = warplens_cli("run", "-o", "t", *options, "--", saxpy)
+    assert (done.stdout, done.returncode) == ("cudaSuccess 2304\n", 0)
+    assert profiled("t") == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["--device", "gpu", "true"], "not available"),
+        (["--arch", "sm_35", "true"], "sm_80"),
+        (["--kernels", "(", "true"], "regular expression"),
+        (["--launches", "3", "true"], "FIRST:END"),
+        (["--launches", "3:3", "true"], "3:4"),
+        (["./absent"], "not found"),
+        (["absent.cu"], "not found"),
+        (["./notes"], "chmod +x"),
+        (["unmarked"], "./unmarked"),
+        (["./unmarked"], "#!"),
+        (["./orphan"], "#!"),
+        (["."], "folder"),
+    ],
+)
+def test_mistake_gets_one_message_and_no_trace(arguments, advice, warplens_cli, tmp_path):
+    files = {"notes": "", "unmarked": "echo", "orphan": "#!/no/such/shell\n"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+        (tmp_path / name).chmod(0o644 if name == "notes" else 0o755)
+    done = warplens_cli("run", *arguments)
+    assert done.returncode == 1 and done.stderr.count("\n") == 1 and advice in done.stderr
+    assert names_in(tmp_path) == sorted(files)
+
+
+def test_source_is_compiled_again_only_when_an_input_changes(warplens_cli, tmp_path):
+    folder = tmp_path / "my code"
+    folder.mkdir()
+    (folder / "app.cu").write_text(
+        '#include "n.h"\n__global__ void k() { printf("%d\\n", N); }\n'
+        "int main() { k<<<1, 1>>>(); cudaDeviceSynchronize(); }\n"
+    )
+
+    def run(header):
+        (folder / "n.h").write_text(f"#include <cstdio>\n{header}\n")
+        environment = os.environ | {"WARPLENS_CACHE": str(tmp_path / "cache")}
+        return warplens_cli("run", "my code/app.cu", env=environment)
+
+    runs = [run(f"#define N {number}") for number in (1, 1, 2)]
+    assert [done.stdout for done in runs] == ["1\n", "1\n", "2\n"]
+    assert ["compiling" in done.stderr for done in runs] == [True, False, True]
+    broken = run("#error not today")
+    assert broken.returncode == 1 and "not today" in broken.stderr
+    assert "could not compile" in broken.stderr and names_in(folder) == ["app.cu", "n.h"]

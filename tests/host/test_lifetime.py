@@ -1,0 +1,99 @@
+"""Child processes, and runs that end badly."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+FINISHED = "SELECT count(*) FROM launches WHERE kernel LIKE 'count%' AND warp_instructions > 0"
+
+
+def alive(process):
+    try:
+        return Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def test_forked_and_executed_children(program, run, rows):
+    done = run(program("lifetime.cu"), "family")
+    assert (done.stdout, done.returncode) == ("passed\npassed\n", 0), done.stderr
+    counts = rows("SELECT count(*) FROM launches GROUP BY process ORDER BY 1")
+    assert counts == [(1,), (2,), (2,), (3,)]
+    assert rows("SELECT launch FROM launches ORDER BY 1") == [(n,) for n in range(8)]
+
+
+def test_program_left_in_the_background(program, run, rows):
+    done = run("sh", "-c", '(sleep 0.2; "$0" once) &', program("lifetime.cu"))
+    assert (done.stdout, done.returncode) == ("passed\n", 0)
+    assert rows(FINISHED) == [(1,)]
+
+
+def test_queued_work_is_finished(program, run, rows):
+    assert run(program("lifetime.cu"), "leave_work").returncode == 0
+    assert rows(FINISHED) == [(20,)]
+
+
+def test_endless_work_is_cancelled(program, run, rows):
+    done = run(program("lifetime.cu"), "leave_endless_work")
+    assert done.returncode == 1 and "endless" in done.stderr
+    assert rows(FINISHED) == [(1,)]
+
+
+def test_crash(program, run, rows):
+    done = run(program("lifetime.cu"), "crash")
+    assert done.returncode == 128 + signal.SIGSEGV and "Segmentation fault" in done.stderr
+    assert rows(FINISHED) == [(3,)]
+
+
+@pytest.mark.parametrize(
+    ("victim", "number", "status"),
+    [
+        ("group", signal.SIGINT, 130),
+        ("warplens", signal.SIGTERM, 143),
+        ("warplens", signal.SIGKILL, -9),
+        ("program", signal.SIGKILL, 137),
+    ],
+)
+def test_signal_during_an_endless_kernel(victim, number, status, program, rows, tmp_path):
+    command = [Path(sys.executable).with_name("warplens"), "run", "-o", "t", "--"]
+    with subprocess.Popen(
+        [*command, program("lifetime.cu"), "hang"],
+        cwd=tmp_path,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    ) as warplens:
+        try:
+            grandchild, child = int(warplens.stdout.readline()), int(warplens.stdout.readline())
+            while not list(tmp_path.glob("t/tables/launches-*.parquet")):
+                time.sleep(0.1)
+            os.kill(
+                {"group": -warplens.pid, "warplens": warplens.pid, "program": child}[victim], number
+            )
+            _, errors = warplens.communicate(timeout=60)
+        finally:
+            warplens.kill()
+    assert warplens.returncode == status and b"Traceback" not in errors
+    deadline = time.monotonic() + 10
+    while (alive(child) or alive(grandchild)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not alive(child) and not alive(grandchild)
+    assert rows(FINISHED) == [(3,)]
+
+
+def test_fault_is_told_and_ends_the_launch(program, run):
+    done = run(program("lifetime.cu"), "fault")
+    assert (done.stdout, done.returncode) == ("700\npassed\n", 1)
+    first = done.stderr.splitlines()[0]
+    assert "lifetime.cu:12: overrun(int*)" in first and "(31,0,0)" in first
+
+
+def test_keep_going(program, run, rows):
+    done = run(program("lifetime.cu"), "fault", options=["--keep-going"])
+    assert (done.stdout, done.returncode) == ("0\npassed\n", 1)
+    assert rows("SELECT kind, line FROM findings") == [("out_of_bounds", 12)]
