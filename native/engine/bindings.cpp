@@ -108,7 +108,8 @@ void bind_memory(nb::module_& m) {
              Py_buffer view;
              if (PyObject_GetBuffer(storage.ptr(), &view, PyBUF_SIMPLE)) throw nb::python_error();
              const Region region{address, address + view.len, Address(view.buf) - address,
-                                 constant ? Space::Constant : Space::Global, !view.readonly};
+                                 constant ? Space::Constant : Space::Global,
+                                 !view.readonly && !constant};
              PyBuffer_Release(&view);
              regions.add(region);
            })

@@ -66,7 +66,10 @@ def assemble(unit: Unit, segments: list[Segment], single_step: bool) -> _native.
     return _native.Program(
         writer.code.finish(),
         labels["prologue"],
-        *(array("I", words).tobytes() for words in (tables, blocks, functions, sites)),
+        tables=array("I", tables).tobytes(),
+        blocks=array("I", blocks).tobytes(),
+        functions=array("I", functions).tobytes(),
+        sites=array("I", sites).tobytes(),
         rows=len(unit.rows),
         shapes=unit.shapes,
         polls=unit.polls,

@@ -6,6 +6,8 @@ import io
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.enums import ENUM_RELOC_TYPE_x64
+from elftools.elf.relocation import RelocationSection
+from elftools.elf.sections import SymbolTableSection
 from llvmlite import binding
 
 _PC_RELATIVE = {ENUM_RELOC_TYPE_x64[name] for name in ("R_X86_64_PC32", "R_X86_64_PLT32")}
@@ -39,9 +41,10 @@ def _link(elf: ELFFile) -> bytes:
             starts[index] = len(image)
             image += section.data()
 
-    for table in (section for section in sections if section["sh_type"] == "SHT_RELA"):
+    (symbols,) = (section for section in sections if isinstance(section, SymbolTableSection))
+    for table in (section for section in sections if isinstance(section, RelocationSection)):
         for relocation in table.iter_relocations():
-            symbol = sections[table["sh_link"]].get_symbol(relocation["r_info_sym"])
+            symbol = symbols.get_symbol(relocation["r_info_sym"])
             if symbol["st_shndx"] not in starts or relocation["r_info_type"] not in _PC_RELATIVE:
                 raise RuntimeError(f"a handler needs the outside symbol {symbol.name}")
             place = starts[table["sh_info"]] + relocation["r_offset"]

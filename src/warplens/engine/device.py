@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import itertools
 import os
 import threading
+from collections.abc import Iterator
 
 from warplens import ptx
 from warplens.engine import _native
@@ -53,7 +56,8 @@ class LoadedModule:
             if name not in self._kernels:
                 if name not in self.module.kernels:
                     raise WarplensError(f"{self.module.name} has no kernel called {name}")
-                self._kernels[name] = Kernel(self, name)
+                with _collector_paused():
+                    self._kernels[name] = Kernel(self, name)
             return self._kernels[name]
 
     def variable(self, name: str) -> Allocation:
@@ -117,3 +121,15 @@ class LoadedModule:
             whole = ((address + symbol.offset) % (1 << 64)).to_bytes(8, "little")
             start, size = relocation.shift, relocation.size
             storage[relocation.offset : relocation.offset + size] = whole[start : start + size]
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Preparing makes many objects and little garbage, so looking for any only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -31,11 +31,13 @@ def copy(out: Emitter, instruction: ptx.Instruction) -> None:
     spaces = [SPACES[word] for word in words if word in SPACES]
     if "mbarrier" in words:
         if "noinc" in words:  # without it, the arrival is first added to those pending
-            manner = Manner("u64", *spaces[:1], ordering="release", scope="cta")
+            manner = Manner(
+                "u64", spaces[0] if spaces else Space.GENERIC, ordering="release", scope="cta"
+            )
             difference = out.constant(-1 << mbarrier.PENDING)
             _change(out, instruction, operands(instruction, 1)[0], manner, difference)
     elif len(spaces) == 2 and "bulk" in words:
-        _copy_bulk(out, instruction, *spaces, tracked="bulk_group" not in words)
+        _copy_bulk(out, instruction, spaces[0], spaces[1], tracked="bulk_group" not in words)
     elif spaces == [Space.SHARED, Space.GLOBAL]:
         _copy_to_shared(out, instruction, has_policy="L2::cache_hint" in words)
     elif not set(words) & set(_GROUPING):
@@ -44,9 +46,8 @@ def copy(out: Emitter, instruction: ptx.Instruction) -> None:
 
 def _copy_to_shared(out: Emitter, instruction: ptx.Instruction, has_policy: bool) -> None:
     target, source, size, *rest = operands(instruction, 3 + has_policy, 4 + has_policy)
-    if size not in map(ptx.Integer, (4, 8, 16)):
+    if not isinstance(size, ptx.Integer) or size.value not in (4, 8, 16):
         raise Unsupported("cp.async copies 4, 8 or 16 bytes")
-    assert isinstance(size, ptx.Integer)
     manner = Manner("b32", Space.GLOBAL, size.value // 4)
     words = [Slot(32, scratch=True) for _ in range(manner.count)]
 

@@ -108,11 +108,13 @@ class Emitter:
         return TYPES[self.function.registers[register.name]].bits
 
     def register(self, register: ptx.Register, type_: str) -> Location:
-        bits, wanted = self.bits(register), TYPES[type_].bits
+        location, wanted = self._locations.get(register.name), TYPES[type_].bits
+        if type(location) is Slot and location.bits == wanted:
+            return location
+        bits = self.bits(register)
         if bits < wanted or (wanted == 1 and bits > 1):
             declared = self.function.registers[register.name]
             raise Unsupported(f"{register.name} is declared .{declared} but used as .{type_}")
-        location = self._locations.get(register.name)
         if location is None:
             location = self._locations[register.name] = Slot(bits)
         return location
@@ -192,6 +194,7 @@ class Emitter:
     ) -> tuple[Location, ...]:
         types = meaning(opcode, shape).results
         bits = tuple(self.slot(target, t).bits for target, t in zip(targets, types, strict=True))
+        results: tuple[Location, ...]
         if opcode in _MOVES and shape == (1, 1) and bits[0] == TYPES[types[0]].bits:
             results = (sources[0],)
         else:

@@ -1,6 +1,7 @@
 """Walks a kernel's functions and their control flow."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 
 from warplens import ptx
@@ -8,7 +9,7 @@ from warplens.engine._native import Exit
 from warplens.engine.lowering import arithmetic, asynchronous, calls, memory, waiting  # noqa: F401
 from warplens.engine.lowering.emitter import Emitter
 from warplens.engine.lowering.operands import read
-from warplens.engine.lowering.table import RULES, modifiers, operands
+from warplens.engine.lowering.table import RULES, Rule, modifiers, operands
 from warplens.engine.lowering.unit import Placed, Routine, Symbols, Unit
 from warplens.engine.semantics import Unsupported
 from warplens.engine.steps import Segment
@@ -22,6 +23,12 @@ def lower(symbols: Symbols, kernel: str) -> Unit:
         if routine.name in unit.module.functions:
             _FunctionWalk(unit, routine).run()
     return unit
+
+
+@functools.cache
+def _rule_for(opcode: str) -> tuple[str, Rule]:
+    mnemonic = opcode.partition(".")[0]
+    return mnemonic, RULES.get(mnemonic) or arithmetic.rule_for(opcode)
 
 
 class _FunctionWalk:
@@ -59,8 +66,7 @@ class _FunctionWalk:
             out.unit.listing.append(Placed(instruction, out.routine, out.segment))
             out.segment.length += 1
 
-        mnemonic = instruction.opcode.partition(".")[0]
-        rule = RULES.get(mnemonic) or arithmetic.rule_for(instruction.opcode)
+        mnemonic, rule = _rule_for(instruction.opcode)
         try:
             if mnemonic in _JUMPS:
                 self._jump(mnemonic, instruction, block)

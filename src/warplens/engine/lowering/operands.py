@@ -11,7 +11,7 @@ from warplens.engine.lowering.symbols import address_of
 from warplens.engine.semantics import Unsupported
 from warplens.engine.steps import Location
 
-_FLOATS = {"f16": np.float16, "f32": np.float32, "f64": np.float64}
+_FLOATS = {"f16": "<f2", "f32": "<f4", "f64": "<f8"}
 
 
 def read(out: Emitter, operand: ptx.Operand, type_: str) -> Location:
@@ -39,4 +39,4 @@ def read(out: Emitter, operand: ptx.Operand, type_: str) -> Location:
 
 def _float_bits(number: float, type_: str) -> int:
     with np.errstate(over="ignore"):
-        return int.from_bytes(_FLOATS[type_](number).tobytes(), "little")
+        return int.from_bytes(np.array(number, _FLOATS[type_]).tobytes(), "little")

@@ -2,45 +2,47 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 
 from warplens import ptx
 
-_SEES_OTHER_THREADS = re.compile(
+_sees_other_threads = re.compile(
     r"atom\.|mbarrier\.\w+_wait|ld\b.*\.(volatile|relaxed|acquire|mmio|cv|cg)\b"
 ).match
 # Values that go to the stack or to another function may decide a branch there.
-_PASSES_ON = re.compile(r"call\b|brx\b|st\b(?!.*\.(global|shared))").match
+_passes_on = re.compile(r"call\b|brx\b|st\b(?!.*\.(global|shared))").match
 
 
 def polls(instructions: list[ptx.Instruction]) -> set[ptx.Instruction]:
     """Those that see other threads' writes, and whose results can steer the thread."""
-    candidates = [i for i in instructions if _SEES_OTHER_THREADS(i.opcode)]
+    candidates = [i for i in instructions if _sees_other_threads(i.opcode)]
     if not candidates:
         return set()
 
-    pending: list[str] = []
-    inputs: defaultdict[str, list[str]] = defaultdict(list)
+    pending: list[ptx.Operand] = []
+    inputs: defaultdict[str, list[ptx.Operand]] = defaultdict(list)
     for instruction in instructions:
+        operands = instruction.operands
         if instruction.guard:
-            pending += _registers([instruction.guard])
-        if _PASSES_ON(instruction.opcode):
-            pending += _registers(instruction.operands)
-        else:
-            for result in _registers(instruction.operands[:1]):
-                inputs[result] += _registers(instruction.operands[1:])
-    steering = set()
+            pending.append(instruction.guard)
+        if _passes_on(instruction.opcode):
+            pending += operands
+        elif operands:
+            for result in _names(operands[0]):
+                inputs[result] += operands[1:]
+    steering: set[str] = set()
     while pending:
-        name = pending.pop()
-        steering.add(name)
-        pending += inputs.pop(name, ())
-    return {i for i in candidates if steering.intersection(_registers(i.operands[:1]))}
+        for name in _names(pending.pop()):
+            steering.add(name)
+            pending += inputs.pop(name, ())
+    return {i for i in candidates if i.operands and steering.intersection(_names(i.operands[0]))}
 
 
-def _registers(operands: Iterable[ptx.Operand]) -> Iterator[str]:
-    for operand in operands:
-        match operand:
-            case ptx.Register(name) | ptx.Negated(ptx.Register(name)):
-                yield name
-            case ptx.Group(_, items):
-                yield from _registers(items)
+def _names(operand: ptx.Operand) -> list[str]:
+    """Of the registers in it, but for those in an address."""
+    if type(operand) is ptx.Register:
+        return [operand.name]
+    if type(operand) is ptx.Negated:
+        return [operand.register.name]
+    if type(operand) is ptx.Group:
+        return [name for item in operand.items for name in _names(item)]
+    return []

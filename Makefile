@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+NATIVE := $(shell find native -name '*.cpp' -o -name '*.hpp')
+BUILD_INPUTS := pyproject.toml CMakeLists.txt $(shell find native -type f -not -name '*.pyc')
+# The tests compile CUDA programs: with the machine's own nvcc, or else with the one from PyPI.
+COMPILER := $(if $(shell command -v nvcc),,--group compiler)
+
+.PHONY: demo test lint format benchmark test-gpu install install-dev clean
+
+demo: install
+	$(BIN)/warplens demo
+
+test: lint
+	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+lint: install-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+
+format: install-dev
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(NATIVE)
+
+benchmark: install-dev
+	$(BIN)/python -m benchmarks
+
+test-gpu: install-dev
+	$(BIN)/pytest tests/gpu
+
+install: .venv/installed
+	@$(BIN)/python -m compileall -q src
+
+install-dev: install .venv/installed-dev
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+
+.venv/installed: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | .venv/installed
+	$(BIN)/python -m pip install --quiet --group dev $(COMPILER)
+	touch $@
+
+clean:
+	rm -rf .venv build dist
