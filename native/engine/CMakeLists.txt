@@ -9,4 +9,7 @@ target_link_libraries(_native PRIVATE Threads::Threads)
 # Registers are raw bytes that each instruction reads as its own type.
 target_compile_options(_native PRIVATE -fno-strict-aliasing -march=x86-64-v3 -mtune=skylake)
 
+# Only AVX code follows these steps, so they need not clear the vector registers.
+set_source_files_properties(access.cpp PROPERTIES COMPILE_OPTIONS -mno-vzeroupper)
+
 install(TARGETS _native LIBRARY DESTINATION warplens/engine)

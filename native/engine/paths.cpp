@@ -50,49 +50,60 @@ char* Warp::host_pointer(const Region& region, Address address, int lane) const 
 void Warp::start() {
   live = threads_;
   blocked = false;
-  path_count_ = 0;
-  park({worker->program.functions[0].entry, live, &kernel_frame_, nullptr});
+  running_ = {worker->program.functions[0].entry, live, &kernel_frame_, nullptr};
   std::fill(polls.begin(), polls.end(), Poll{});
 }
 
 bool Warp::take_turn() {
   fuel = kIterationsPerTurn;
   pause_ = Wait::None;
+  if (running_.wait == Wait::Barrier) resume(running_);
   for (int i = 0; i < path_count_; ++i) {
     if (paths_[i].wait == Wait::Turn || paths_[i].wait == Wait::Spin) paths_[i].wait = Wait::None;
   }
-  while (live) {
-    unsigned waits = 0;
-    int next = path_count_ - 1;
-    for (; next >= 0 && paths_[next].wait != Wait::None; --next)
-      waits |= 1 << int(paths_[next].wait);
-    if (next >= 0) {
-      const Path path = paths_[next];
-      for (--path_count_; next < path_count_; ++next) paths_[next] = paths_[next + 1];
-      if (!follow(path)) return false;
-      continue;
+  while (running_.lanes || choose_path()) {
+    if (!follow()) return false;
+    if (running_.wait == Wait::Barrier) return true;
+    running_.lanes = 0;
+    if (!live) {
+      worker->round.progressed = true;
+      thread_block->warp_exited();
+      break;
     }
-    auto some = [&](Wait wait) { return waits >> int(wait) & 1; };
-    if (waits == 1 << int(Wait::Barrier) && arrive_at_barrier()) return true;
-    if (some(Wait::Collective) && release_collectives()) continue;
-    if (some(Wait::Turn)) return true;
-    if (release_a_join()) continue;
-    blocked = !some(Wait::Spin);
-    return true;
   }
-  worker->round.progressed = true;
-  thread_block->warp_exited();
   return true;
 }
 
-// Runs a path until it ends, waits or splits.
-bool Warp::follow(Path path) {
+// False if no path can go on in this turn.
+bool Warp::choose_path() {
+  for (;;) {
+    unsigned waits = 0;
+    for (int i = path_count_ - 1; i >= 0; --i) {
+      if (paths_[i].wait == Wait::None) {
+        running_ = paths_[i];
+        for (--path_count_; i < path_count_; ++i) paths_[i] = paths_[i + 1];
+        return true;
+      }
+      waits |= 1 << int(paths_[i].wait);
+    }
+    auto some = [&](Wait wait) { return waits >> int(wait) & 1; };
+    if (waits == 1 << int(Wait::Barrier) && arrive_at_barrier(paths_, path_count_)) return false;
+    if (some(Wait::Collective) && release_collectives()) continue;
+    if (some(Wait::Turn)) return false;
+    if (release_a_join()) continue;
+    blocked = !some(Wait::Spin);
+    return false;
+  }
+}
+
+// Runs a path until it ends or waits.
+bool Warp::follow() {
+  Path& path = running_;
   const Program& program = worker->program;
   char* const uniforms = thread_block->uniforms;
   auto suspend = [&](Wait wait) {
     settle(path);
-    path.wait = wait;
-    park(path);
+    park({path.block, path.lanes, path.frame, path.join, wait, path.turns});
     return true;
   };
 
@@ -122,7 +133,10 @@ bool Warp::follow(Path path) {
           const Word barrier = operand(path, block.operand, first(active));
           if (barrier >= kBarriers) return fail(Trouble::BadBarrier, path, first(active), barrier);
         }
-        return suspend(Wait::Barrier);
+        if (path.lanes != live) return suspend(Wait::Barrier);
+        settle(path);  // The whole warp is here, so the path can stay where it is.
+        path.wait = Wait::Barrier;
+        return arrive_at_barrier(&path, 1);
       case Exit::Retire:
         retire(path);
         return true;

@@ -77,33 +77,28 @@ bool Warp::release_collectives() {
   return true;
 }
 
-// False if the path waits at another barrier than the lanes so far.
-bool Warp::add_to_arrival(Arrival& arrival, const Path& path) const {
-  const Block& block = worker->program.blocks[path.block];
-  const int lane = first(path.lanes);
-  const Word barrier = block.operand == kNone ? 0 : operand(path, block.operand, lane);
-  if (arrival.lanes && barrier != arrival.barrier) return false;
-  arrival.lanes |= path.lanes;
-  arrival.barrier = barrier;
-  arrival.threads = block.target == kNone ? 0 : operand(path, block.target, lane);
-  arrival.waits |= block.exit == Exit::Sync;
-  if (block.condition != kNone) {
-    const Mask votes =
-        read_predicate(block.condition, path.frame->registers, thread_block->uniforms) ^
-        block.negate;
-    arrival.votes_for += count(votes & path.lanes);
-    arrival.votes_against += count(~votes & path.lanes);
-  }
-  return true;
-}
-
 // A warp arrives as one, when all its live lanes wait at the same barrier.
-bool Warp::arrive_at_barrier() {
+bool Warp::arrive_at_barrier(const Path* paths, int count_of_paths) {
   Arrival arrival{};
-  for (int i = 0; i < path_count_; ++i) {
-    if (!add_to_arrival(arrival, paths_[i])) return false;
+  Mask present = 0;
+  for (const Path* path = paths; path < paths + count_of_paths; ++path) {
+    const Block& block = worker->program.blocks[path->block];
+    const int lane = first(path->lanes);
+    const Word barrier = block.operand == kNone ? 0 : operand(*path, block.operand, lane);
+    if (present && barrier != arrival.barrier) return false;
+    present |= path->lanes;
+    arrival.barrier = barrier;
+    arrival.threads = block.target == kNone ? 0 : operand(*path, block.target, lane);
+    arrival.waits |= block.exit == Exit::Sync;
+    if (UNLIKELY(block.condition != kNone)) {
+      const Mask votes =
+          read_predicate(block.condition, path->frame->registers, thread_block->uniforms) ^
+          block.negate;
+      arrival.votes_for += count(votes & path->lanes);
+      arrival.votes_against += count(~votes & path->lanes);
+    }
   }
-  if (arrival.lanes != live) return false;
+  if (present != live) return false;
   if (UNLIKELY(worker->observer)) worker->observer->barrier(id(), live, arrival.barrier);
   blocked = true;
   thread_block->arrive(*this, arrival);
@@ -141,8 +136,8 @@ void Warp::merge_paths() {
 }
 
 void Warp::report_deadlock(std::vector<Fault>& faults) const {
-  for (int i = 0; i < path_count_; ++i) {
-    const Path& path = paths_[i];
+  for (int i = 0; i < path_count_ + bool(running_.lanes); ++i) {
+    const Path& path = i < path_count_ ? paths_[i] : running_;
     const Word awaited = worker->program.blocks[path.block].operand;
     const int lane = first(path.lanes);
     faults.push_back({Trouble::Deadlock, path.block, thread_block->number, index * kLanes + lane,

@@ -8,7 +8,6 @@ namespace warplens {
 constexpr Word kBarriers = 16;
 
 struct Arrival {
-  Mask lanes;
   Word barrier;
   Word threads;  // 0 for all that have not exited
   bool waits;

@@ -15,7 +15,6 @@
 
 namespace warplens {
 
-struct Arrival;
 struct Reach;
 struct ThreadBlock;
 class Worker;
@@ -122,13 +121,11 @@ struct Warp : Running {
 
  private:
   // paths.cpp
-  bool follow(Path path);
+  bool choose_path();
+  bool follow();
   void branch(Path& path, const Block& block);
   Wait end_turn(Path& path);
-  // Field by field: a wide load of what narrow stores have just written would stall.
-  void park(const Path& path) {
-    paths_[path_count_++] = {path.block, path.lanes, path.frame, path.join, path.wait, path.turns};
-  }
+  void park(const Path& path) { paths_[path_count_++] = path; }
   void settle(const Path& path);
   void part(Path& path, const Block& block);
   bool arrive(Path& path);
@@ -149,8 +146,7 @@ struct Warp : Running {
   // synchronize.cpp
   bool has_all_members(const Path& path, const Block& block) const;
   bool release_collectives();
-  bool add_to_arrival(Arrival& arrival, const Path& path) const;
-  bool arrive_at_barrier();
+  bool arrive_at_barrier(const Path* paths, int count_of_paths);
   void resume(Path& path);
   void merge_paths();
   Word operand(const Path& path, Word operand, int lane) const;
@@ -171,8 +167,9 @@ struct Warp : Running {
     return true;
   }
 
+  Path running_{};  // no lanes if there is none
   int path_count_ = 0;
-  Path paths_[kLanes];  // all but the running one; the last goes first
+  Path paths_[kLanes];  // the others; the last goes first
   Mask threads_;
   Wait pause_ = Wait::None;
   Bytes local_;

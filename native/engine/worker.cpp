@@ -65,12 +65,14 @@ bool Worker::admit(uint64_t blocks) {
 
 bool Worker::run_round() {
   round = {};
-  turns_.clear();
+  turns_.resize(resident_.size() * resident_[0]->warps.size());
+  Warp** ready = turns_.data();
   for (auto& block : resident_) {
     for (auto& warp : block->warps) {
-      if (warp->live && !warp->blocked) turns_.push_back(warp.get());
+      if (warp->live && !warp->blocked) *ready++ = warp.get();
     }
   }
+  turns_.resize(ready - turns_.data());
   launch.scheduler.arrange(turns_);
   for (Warp* warp : turns_) {
     forget_freed_regions();

@@ -67,7 +67,7 @@ def test_variables_are_arrays(module):
 
 def test_kernels_are_found_by_their_cpp_names(module):
     assert module["fill<char>"].name == "void fill<char>(char*)"
-    with pytest.raises(KeyError, match="no kernel called saxpi. Did you mean saxpy"):
+    with pytest.raises(KeyError, match=r"no kernel called saxpi\. Did you mean saxpy"):
         module["saxpi"]
 
 
@@ -116,7 +116,7 @@ def test_an_impossible_launch_is_refused(module, grid, block, complaint):
 
 
 def test_a_missing_file_is_named(tmp_path):
-    with pytest.raises(WarplensError, match="cannot read .*absent.ptx: No such file"):
+    with pytest.raises(WarplensError, match=r"cannot read .*absent\.ptx: No such file"):
         warplens.load_ptx(tmp_path / "absent.ptx")
 
 
