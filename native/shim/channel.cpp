@@ -19,6 +19,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <unordered_set>
 #include <vector>
 
 #include "memory.h"
@@ -35,8 +36,22 @@ sockaddr_un server{AF_UNIX, {}};
 pthread_key_t thread_exit;
 std::mutex sockets_lock;
 std::vector<int>* sockets;  // never destroyed: calls come from other libraries' destructors too
+
+// A posted call is still on its way when its thread goes on, so another thread could overtake it.
+// Posting therefore ends when a second thread connects, and that one waits for all posted so far.
+struct Posting {
+  std::mutex lock;
+  int threads = 0;
+  Word count = 0;
+  std::unordered_set<std::string> accepted;
+};
+Posting* posting;
+constexpr size_t kMostAccepted = 4096;
+constexpr Word kMostPostedInARow = 256;  // then warplens gets a turn, to have output printed
+
+thread_local Word posted_in_a_row;
 thread_local int connection = -1;
-thread_local bool in_callback = false;
+thread_local bool serves_callbacks = false;
 
 // The program may clear its environment before its first call. The name is an abstract one.
 __attribute__((constructor)) void find_server() {
@@ -96,6 +111,7 @@ void start_callback_thread() {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    serves_callbacks = true;
     call("awaitCallbacks", nullptr, {});
     return nullptr;
   };
@@ -151,11 +167,14 @@ int obey(int socket, std::string* result) {
         start_callback_thread();
         break;
       case Code::Call:
-        in_callback = true;
         reinterpret_cast<void (*)(Word, Word, Word)>(a)(b, c, d);
-        in_callback = false;
         answer(socket, 0);
         break;
+      case Code::Doubt: {
+        std::lock_guard lock(posting->lock);
+        posting->accepted.clear();
+        break;
+      }
       case Code::Map:
         if (!map_device(files, address, b))
           give_up(
@@ -166,24 +185,29 @@ int obey(int socket, std::string* result) {
   }
 }
 
-int exchange(int socket, const char* name, const void* site, std::initializer_list<Word> arguments,
-             std::string_view payload = {}, std::string* result = nullptr) {
-  Request request{{}, Word(site), payload.size(), {}};
+std::string encode(const char* name, const void* site, std::initializer_list<Word> arguments,
+                   std::string_view payload, bool posted) {
+  Request request{{}, Word(site), payload.size(), posted, {}};
   std::strncpy(request.name, name, sizeof request.name - 1);
   std::copy(arguments.begin(), arguments.end(), request.arguments);
-  send_all(socket, bytes_of(request).append(payload));
+  return bytes_of(request).append(payload);
+}
+
+int exchange(int socket, const char* name, const void* site, std::initializer_list<Word> arguments,
+             std::string_view payload = {}, std::string* result = nullptr) {
+  send_all(socket, encode(name, site, arguments, payload, false));
   return obey(socket, result);
 }
 
 // `role` is "process" for the connection that stays open as long as the process lives.
-int open_connection(const char* role) {
+int open_connection(const char* role, Word posted) {
   std::unique_lock lock(sockets_lock);
   int opened = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
   sockets->push_back(opened);
   lock.unlock();
   while (connect(opened, reinterpret_cast<const sockaddr*>(&server), sizeof server))
     if (errno != EINTR) give_up("cannot reach warplens. Start it with `warplens run`.");
-  exchange(opened, role, nullptr, {identity, Word(syscall(SYS_gettid))});
+  exchange(opened, role, nullptr, {identity, Word(syscall(SYS_gettid)), posted});
   return opened;
 }
 
@@ -207,9 +231,10 @@ void connect_process() {
   if (!server.sun_path[1]) find_server();  // a library's constructor can call before ours has run
   if (getrandom(&identity, sizeof identity, 0) < 0) give_up("has no source of random numbers");
   sockets = new std::vector<int>;
+  posting = new Posting;
   pthread_key_create(&thread_exit, close_connection);
   pthread_atfork([] { sockets_lock.lock(); }, [] { sockets_lock.unlock(); }, leave_to_parent);
-  open_connection("process");
+  open_connection("process", 0);
   state = State::Connected;
 }
 
@@ -218,16 +243,40 @@ void connect_process() {
 int call(const char* name, const void* site, std::initializer_list<Word> arguments,
          std::string_view payload, std::string* result) {
   if (orphaned()) return cudaErrorInitializationError;
-  if (in_callback) return cudaErrorNotPermitted;
+  if (serves_callbacks && connection >= 0) return cudaErrorNotPermitted;
   int saved_errno = errno;
   if (connection < 0) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, connect_process);
-    connection = open_connection("thread");
+    std::unique_lock lock(posting->lock);
+    posting->threads += !serves_callbacks;
+    Word posted = posting->count;
+    lock.unlock();
+    connection = open_connection("thread", posted);
     pthread_setspecific(thread_exit, &connection);
   }
   int status = exchange(connection, name, site, arguments, payload, result);
   errno = saved_errno;
+  posted_in_a_row = 0;
+  return status;
+}
+
+int call_repeatable(const char* name, const void* site, std::initializer_list<Word> arguments,
+                    std::string_view payload) {
+  if (connection < 0 || serves_callbacks || orphaned()) return call(name, site, arguments, payload);
+  std::string key = encode(name, site, arguments, {}, false);
+  std::unique_lock lock(posting->lock);
+  if (posting->threads == 1 && posted_in_a_row < kMostPostedInARow &&
+      posting->accepted.count(key)) {
+    ++posting->count, ++posted_in_a_row;
+    send_all(connection, encode(name, site, arguments, payload, true));
+    return cudaSuccess;
+  }
+  lock.unlock();
+  int status = call(name, site, arguments, payload);
+  lock.lock();
+  if (status != cudaSuccess || posting->accepted.size() == kMostAccepted) posting->accepted.clear();
+  if (status == cudaSuccess) posting->accepted.insert(key);
   return status;
 }
 

@@ -13,6 +13,11 @@ namespace warplens {
 int call(const char* name, const void* site, std::initializer_list<Word> arguments,
          std::string_view payload = {}, std::string* result = nullptr);
 
+// Like `call`, for a call that will succeed if one with the same name, site and arguments has.
+// Such a repeat does not wait for an answer, as long as only one thread uses the device.
+int call_repeatable(const char* name, const void* site, std::initializer_list<Word> arguments,
+                    std::string_view payload);
+
 // Whether this process has a device.
 bool connected();
 

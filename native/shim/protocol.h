@@ -16,6 +16,7 @@ struct Request {
   char name[64];
   Word site;  // the address that the call returns to
   Word payload_bytes;
+  Word posted;  // nonzero if the thread has gone on without waiting, and so takes no orders
   Word arguments[kArguments];
 };
 
@@ -32,6 +33,7 @@ enum class Code : Word {
   Unshare,   // address, size: and back -> 0 or -errno
   Serve,     // start a thread that waits for callbacks
   Call,      // function, three arguments -> 0, once it has returned
+  Doubt,     // launches that have been accepted before may now be refused
   Map,       // address, size; comes with the device's file and the mirror file
 };
 

@@ -188,12 +188,17 @@ int launch(const void* site, const void* function, const cudaLaunchConfig_t& con
   }
   auto pair = [](Word low, Word high) { return low | high << 32; };
   auto [grid, block] = std::pair(config.gridDim, config.blockDim);
-  return note(
-      call("launchKernel", site,
-           {Word(function), pair(grid.x, grid.y), pair(grid.z, block.x), pair(block.y, block.z),
-            config.dynamicSmemBytes, resolve<PerThread>(config.stream), cooperative,
-            Word(config.attrs), config.numAttrs},
-           packed));
+  std::initializer_list<Word> words{Word(function),
+                                    pair(grid.x, grid.y),
+                                    pair(grid.z, block.x),
+                                    pair(block.y, block.z),
+                                    config.dynamicSmemBytes,
+                                    resolve<PerThread>(config.stream),
+                                    cooperative,
+                                    Word(config.attrs),
+                                    config.numAttrs};
+  if (config.numAttrs || sticky_error) return note(call("launchKernel", site, words, packed));
+  return note(call_repeatable("launchKernel", site, words, packed));
 }
 
 template <bool PerThread, bool Cooperative>

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import itertools
 import os
 import re
@@ -19,6 +20,7 @@ from warplens.errors import WarplensError
 from warplens.view.text import printable
 
 _MOST_THREADS = 1024
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def run(
@@ -69,6 +71,8 @@ def run(
     if device.lower() != "cpu":
         problem = "is not available in this version" if device.lower() == "gpu" else "is unknown"
         raise WarplensError(f"--device {device} {problem}. Leave it out to run on the CPU.")
+    # Imports and queued launches make many objects and little garbage.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = profile(
         command,
         output,
@@ -79,6 +83,7 @@ def run(
         arch=arch,
         keep_going=keep_going,
     )
+    gc.freeze()  # or Python would comb through them all once more as it exits
     raise typer.Exit(status)
 
 

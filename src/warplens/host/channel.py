@@ -13,11 +13,12 @@ from typing import NamedTuple, TypeVar
 
 from warplens.host.shapes import Extent, Pitched
 
-_REQUEST = struct.Struct("<64sQQ10Q")
+_REQUEST = struct.Struct("<64sQQQ10Q")
 _ORDER = struct.Struct("<6Q")
 _TRANSFER = struct.Struct("<9Q")
 _DESCRIPTION = struct.Struct("<2Q")
 _WORD = struct.Struct("<q")
+_BUFFER_BYTES = 1 << 16
 
 Structure = TypeVar("Structure", bound=ctypes.Structure)
 
@@ -35,15 +36,8 @@ class _Code(enum.IntEnum):
     UNSHARE = enum.auto()
     SERVE = enum.auto()
     CALL = enum.auto()
+    DOUBT = enum.auto()
     MAP = enum.auto()
-
-
-class Request(NamedTuple):
-    name: bytes
-    """Padded with zeros."""
-    site: int
-    arguments: list[int]
-    payload: bytes
 
 
 class Description(NamedTuple):
@@ -59,16 +53,20 @@ class Channel:
 
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
-        self._reader = os.fdopen(connection.fileno(), "rb", closefd=False)
+        self._reader = os.fdopen(connection.fileno(), "rb", _BUFFER_BYTES, closefd=False)
         self._unsent = b""
 
-    def receive(self) -> Request:
-        name, site, size, *arguments = _REQUEST.unpack(self._read(_REQUEST.size))
-        return Request(name, site, arguments, self._read(size) if size else b"")
+    def receive(self) -> tuple[bytes, int, int, list[int], bytes]:
+        """The next call: its name padded with zeros, its site, `posted`, arguments and payload.
+
+        `posted` is nonzero if the thread has gone on, sure of success. It then takes no orders.
+        """
+        name, site, size, posted, *arguments = _REQUEST.unpack(self._read(_REQUEST.size))
+        return name, site, posted, arguments, self._read(size) if size else b""
 
     def finish(self, status: int, result: bytes = b"") -> None:
         """Let the call return."""
-        self._order(_Code.RETURN, status, payload=result)
+        self._unsent += _ORDER.pack(_Code.RETURN, status, 0, 0, 0, len(result)) + result
         self._send()
 
     def store(self, address: int, data: bytes) -> None:
@@ -116,6 +114,10 @@ class Channel:
     def call(self, function: int, *arguments: int) -> None:
         """Have the thread run a function of the program's, and wait for it."""
         self._ask(_Code.CALL, function, *arguments)
+
+    def doubt_launches(self) -> None:
+        """Launches that were accepted before may no longer be, so the thread must ask again."""
+        self._order(_Code.DOUBT)
 
     def map_device(self, address: int, size: int, device_file: int, mirror_file: int) -> None:
         order = _ORDER.pack(_Code.MAP, address, size, 0, 0, 0)

@@ -3,11 +3,15 @@
 import contextlib
 import queue
 import threading
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from warplens.host.channel import Channel
 from warplens.host.context import Context
 from warplens.host.mirror import Mirror
+
+_POLL_S = 0.001
 
 
 class Client:
@@ -17,21 +21,28 @@ class Client:
         self.executable = "the program"
         with contextlib.suppress(OSError):
             self.executable = str(Path(f"/proc/{context.process}/exe").readlink())
-        self._call_sites: dict[int, str] = {}
+        self.posted = 0
+        """Calls that have been served although their thread did not wait for them."""
+        self.threads: set[Channel] = set()
+        """Those whose calls are still being served."""
         self._callback_threads: queue.SimpleQueue[Channel | None] = queue.SimpleQueue()
         self._has_callback_thread = False
         self._lock = threading.Lock()
 
+    @contextlib.contextmanager
+    def serving(self, channel: Channel, posted: int) -> Iterator[None]:
+        """Admit a thread, once the `posted` calls that came before it have been served."""
+        while self.posted < posted and self.threads:
+            time.sleep(_POLL_S)
+        self.threads.add(channel)
+        try:
+            yield
+        finally:
+            self.threads.remove(channel)
+
     def file_of(self, channel: Channel, address: int) -> str:
         """The executable or library that `address` lies in."""
         return channel.locate(address)[0] or self.executable
-
-    def call_site(self, channel: Channel, address: int) -> str:
-        """A return address as `FILE+0xOFFSET`, which `addr2line` can resolve later."""
-        if address not in self._call_sites:
-            file, offset = channel.locate(address)
-            self._call_sites[address] = f"{file or self.executable}+{offset:#x}"
-        return self._call_sites[address]
 
     def deliver_output(self, channel: Channel) -> None:
         """Have a thread write what kernels have printed."""

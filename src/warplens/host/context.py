@@ -134,15 +134,15 @@ class Context:
             self.failed_assertions.clear()
         return taken
 
-    def close(self, patience_s: Callable[[], float]) -> None:
+    def close(self, patience_s: Callable[[], float], more_to_come: Callable[[], bool]) -> None:
         """Finish what is queued, but cancel it once it has made no progress for `patience_s`."""
         self.scheduler.start_now()
         seen, since = None, time.monotonic()
-        while not self.scheduler.idle:
+        while more_to_come() or not self.scheduler.idle:
             running = [(each.id, each.launch) for each in self.scheduler.running()]
             launches = [launch for _, launch in running if launch]
             progress = [id_ for id_, _ in running], [launch.progress for launch in launches]
-            if progress != seen:
+            if progress != seen or not running:
                 seen, since = progress, time.monotonic()
             if self._abandoned or time.monotonic() - since >= patience_s():
                 self._abandoned = True

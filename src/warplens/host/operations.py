@@ -34,6 +34,7 @@ class Origin(NamedTuple):
 
     thread: int
     call_site: str
+    """A return address as `FILE+0xOFFSET`, which `addr2line` can resolve."""
 
 
 @dataclass(slots=True, eq=False)
@@ -117,10 +118,12 @@ class Scheduler:
     def wait_for_all(self) -> None:
         """Wait for all that has been submitted so far."""
         with self._lock:
-            if self._busy:
-                end = Operation()
-                self._admit(end, [queue.last for queue in self._busy if queue.last])
+            lasts = [queue.last for queue in self._busy if queue.last]
+            if len(lasts) > 1:
+                self._admit(end := Operation(), lasts)
                 self._wait(end)
+            elif lasts:
+                self._wait(lasts[0])
 
     def start_now(self) -> None:
         """Start ready work without waiting for the next tick."""
@@ -161,13 +164,13 @@ class Scheduler:
                 self._complete(operation)
 
     def _wait(self, goal: Operation) -> None:
-        goal.awaited = True
         while not goal.done:
             first = self._startable()
             # Work that the goal does not need might be waiting for this very thread.
             if first and first.id <= goal.id and goal.queue in (first.queue, None):
                 self._run(first)
             else:
+                goal.awaited = True
                 self._dispatch()
                 self._progressed.wait()
         if self._ready:

@@ -85,14 +85,14 @@ class Server:
         try:
             if user != os.geteuid():
                 return
-            greeting = channel.receive()
-            identity, thread = greeting.arguments[:2]
-            if greeting.name.startswith(b"process"):
+            role, _, _, (identity, thread, posted, *_), _ = channel.receive()
+            if role.startswith(b"process"):
                 self._attend_process(channel, identity, process)
             elif runtime := self._runtimes.get(identity):
-                channel.finish(0)
-                cuda.serve(runtime, channel, thread)
-                runtime.client.add_callback_thread(channel)
+                with runtime.client.serving(channel, posted):
+                    channel.finish(0)
+                    cuda.serve(runtime, channel, thread)
+                    runtime.client.add_callback_thread(channel)
                 handed_over = True
         except ConnectionError:
             pass
@@ -117,6 +117,9 @@ class Server:
             channel.receive()  # nothing more comes but the end
         finally:
             client.departed()
-            context.close(lambda: _PATIENCE_S if time.monotonic() < self._cancel_at else 0)
+            context.close(self._patience_s, lambda: bool(client.threads))
             client.close()
             del self._runtimes[identity]
+
+    def _patience_s(self) -> float:
+        return _PATIENCE_S if time.monotonic() < self._cancel_at else 0

@@ -161,6 +161,24 @@ SCENARIO(more_launches_than_a_queue_holds) {
     EXPECT(*counter == 5000);
 }
 
+SCENARIO(another_thread_sees_all_earlier_launches) {
+    int* counter = pinned_int();
+    for (int i = 0; i < 200; ++i) increment<<<1, 1>>>(counter);
+    std::thread([] { OK(cudaDeviceSynchronize()); }).join();
+    EXPECT(*counter == 200);
+}
+
+SCENARIO(launch_that_worked_can_stop_working) {
+    int* counter = pinned_int();
+    for (int allowed : {1024, 1024, 1024, 8, 1024}) {
+        OK(cudaFuncSetAttribute(increment, cudaFuncAttributeMaxDynamicSharedMemorySize, allowed));
+        increment<<<1, 1, 512>>>(counter);
+        EXPECT(cudaGetLastError() == (allowed < 512 ? cudaErrorInvalidValue : cudaSuccess));
+    }
+    OK(cudaDeviceSynchronize());
+    EXPECT(*counter == 4);
+}
+
 // Only with --default-stream per-thread.
 SCENARIO(null_stream_is_the_threads_own) {
     int *flag = pinned_int(), *device, one = 1;

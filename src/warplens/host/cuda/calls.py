@@ -39,9 +39,11 @@ class Caller:
         self.thread = thread
         self.name = ""
         self.site = 0
+        self.posted = 0
         self.payload = b""
         self.per_thread = False
         """Whether the null stream is the thread's own in this call."""
+        self._origins: dict[int, Origin] = {}
 
     @functools.cached_property
     def _own_stream(self) -> Stream:
@@ -60,8 +62,12 @@ class Caller:
         raise Failure(Status.INVALID_RESOURCE_HANDLE if address else Status.INVALID_DEVICE_FUNCTION)
 
     def submit(self, stream: Stream, operation: Operation, *after: Operation) -> Operation:
-        operation.origin = Origin(self.thread, self.client.call_site(self.channel, self.site))
-        if len(self.context.printed) > _MOST_PENDING_OUTPUT:
+        if self.site not in self._origins:
+            file, offset = self.channel.locate(self.site)
+            call_site = f"{file or self.client.executable}+{offset:#x}"
+            self._origins[self.site] = Origin(self.thread, call_site)
+        operation.origin = self._origins[self.site]
+        if len(self.context.printed) > _MOST_PENDING_OUTPUT and not self.posted:
             self.client.deliver_output(self.channel)
         return self.runtime.submit(stream, operation, *after)
 
@@ -163,13 +169,13 @@ def serve(runtime: Runtime, channel: Channel, thread: int) -> None:
     """Answer a thread's calls. Returns if it offers to run callbacks instead."""
     caller, context = Caller(runtime, channel, thread), runtime.context
     while True:
-        name, caller.site, words, caller.payload = channel.receive()
+        name, caller.site, caller.posted, words, caller.payload = channel.receive()
         caller.name, caller.per_thread, (handler, readers, despite_fault) = _find(name)
         if caller.name == "awaitCallbacks":
             return
         status, result = 0, None
         try:
-            if context.fault and not despite_fault:
+            if context.fault and not despite_fault and not caller.posted:
                 caller.check()
             pairs = zip(readers, words, strict=False)
             result = handler(
@@ -189,4 +195,7 @@ def serve(runtime: Runtime, channel: Channel, thread: int) -> None:
                 f"{caller.name} met a bug in warplens:\n{traceback.format_exc()}"
             )
             status = Status.UNKNOWN
-        channel.finish(status, result or b"")
+        if caller.posted:
+            runtime.client.posted += 1
+        else:
+            channel.finish(status, result or b"")

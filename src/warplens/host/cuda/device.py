@@ -144,3 +144,4 @@ def reset(caller: Caller) -> None:
         runtime.settings.clear()
         runtime.modules.reset()
         caller.context.fault = None
+    caller.channel.doubt_launches()

@@ -36,6 +36,7 @@ class _Attributes(ctypes.Structure):
 @api("unregisterBinary", despite_fault=True)
 def unregister_binary(caller: Caller, wrapper: int) -> None:
     caller.runtime.modules.forget(wrapper)
+    caller.channel.doubt_launches()
 
 
 @api("cudaFuncGetAttributes")
@@ -64,6 +65,8 @@ def set_attribute(caller: Caller, function: InFunction, attribute: Int, value: I
     if attribute == _MOST_DYNAMIC_BYTES:
         room = caller.context.architecture.optin_shared_bytes - function.kernel.shared_bytes
         require(0 <= value <= room)
+        if value < function.most_dynamic_bytes:
+            caller.channel.doubt_launches()
         function.most_dynamic_bytes = value
     else:
         require(attribute == _CARVEOUT and -1 <= value <= 100)

@@ -64,7 +64,9 @@ def launch_kernel(
         record = context.announce(configuration, stream.queue)
         context.journal.unrunnable(record, error.name, error.cause)
         raise Failure(error.status) from None
-    if refusal := _impossible(function, configuration, context.architecture):
+    if not caller.posted and (
+        refusal := _impossible(function, configuration, context.architecture)
+    ):
         name = function.kernel.name
         message = f"CUDA refuses a launch of {trace.demangle(name)}: {refusal[1]}"
         context.journal.tell(message, topic=(name, refusal[0]))

@@ -33,6 +33,7 @@ def create_plain(caller: Caller, result: Pointer) -> None:
 def destroy(caller: Caller, handle: int) -> None:
     look_up(caller.runtime.streams, handle)
     del caller.runtime.streams[handle]
+    caller.channel.doubt_launches()
 
 
 @api("cudaDeviceGetStreamPriorityRange")
