@@ -1,7 +1,6 @@
 import re
 
 import pytest
-import typer
 
 from warplens import toolkit
 from warplens.cli import doctor
@@ -15,7 +14,7 @@ def test_a_working_installation_is_ready(warplens_cli):
 
 def test_a_missing_compiler_gets_a_remedy_and_is_no_failure(monkeypatch, capsys):
     monkeypatch.setattr(toolkit, "find", lambda tool: None)
-    with pytest.raises(typer.Exit) as ending:
-        doctor.doctor()
-    assert ending.value.exit_code == 0
+    with pytest.raises(SystemExit) as ending:
+        doctor.doctor([])
+    assert ending.value.code == 0
     assert re.search(r"missing +nvcc.*pip\s+install", capsys.readouterr().out, re.DOTALL)

@@ -4,45 +4,21 @@ import io
 import os
 import signal
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from warplens.cli import demo, diff, doctor, query, report, run
 from warplens.errors import WarplensError
 from warplens.view.text import printable
 
-app = typer.Typer(
-    name="warplens",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+
+@click.group(
+    "warplens",
+    commands=[run.run, report.report, query.query, diff.diff, demo.demo, doctor.doctor],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command(context_settings={"allow_interspersed_args": False})(run.run)
-app.command()(report.report)
-app.command(context_settings={"ignore_unknown_options": True})(query.query)  # SQL may start with --
-app.command()(diff.diff)
-app.command()(demo.demo)
-app.command()(doctor.doctor)
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print("warplens", version("warplens"))
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
+@click.version_option(package_name="warplens", message="warplens %(version)s")
+def app() -> None:
     """See what a CUDA program does, by source line, with no change to it and no GPU.
 
     Start with `warplens demo`, or with `warplens run -- ./your_program`.

@@ -1,11 +1,11 @@
-"""Arguments that several commands take."""
+"""Arguments and options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-TracePath = Annotated[
-    Path, typer.Argument(metavar="TRACE", help="A folder that `warplens run` wrote.")
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+PATH = click.Path(path_type=Path, readable=False)  # our own checks give better messages
+
+trace = click.argument("trace", type=PATH)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+force = click.option("--force", is_flag=True, help="Replace an existing trace.")

@@ -4,17 +4,24 @@ import contextlib
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
+
+from warplens.cli import arguments
 
 
-def demo(
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="TRACE", help="Where to write the trace.")
-    ] = Path("demo.warplens"),
-    force: Annotated[bool, typer.Option("--force", help="Replace an existing trace.")] = False,
-) -> None:
+@click.command()
+@click.option(
+    "-o",
+    "--output",
+    type=arguments.PATH,
+    default="demo.warplens",
+    metavar="TRACE",
+    help="Where to write the trace.",
+    show_default=True,
+)
+@arguments.force
+def demo(output: Path, force: bool) -> None:
     """Profile a bundled example. It needs no compiler and no GPU."""
     from warplens import demo as example
     from warplens.trace import TraceError, manifest

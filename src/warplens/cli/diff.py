@@ -3,18 +3,17 @@
 import json
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from warplens.cli.arguments import AsJson
+from warplens.cli import arguments
 
 
-def diff(
-    before: Annotated[Path, typer.Argument(metavar="BEFORE", help="The earlier trace.")],
-    after: Annotated[Path, typer.Argument(metavar="AFTER", help="The later trace.")],
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@click.argument("before", type=arguments.PATH)
+@click.argument("after", type=arguments.PATH)
+@arguments.as_json
+def diff(before: Path, after: Path, as_json: bool) -> None:
     """Compare two traces by kernel, by line and by finding."""
     from warplens.analysis import diff as analysis
     from warplens.analysis.trace import open_reader

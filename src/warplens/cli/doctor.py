@@ -4,11 +4,12 @@ import os
 import platform
 import re
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import typer
+import click
 
 _REINSTALL = "Install warplens again, with a C++17 compiler on PATH."
 _GET_TOOLKIT = (
@@ -24,6 +25,7 @@ class Check(NamedTuple):
     required: bool = False
 
 
+@click.command()
 def doctor() -> None:
     """Show what is installed, what is missing and how to get it.
 
@@ -43,7 +45,7 @@ def doctor() -> None:
     page.line(
         "warplens cannot run yet." if broken else "Ready; no GPU is needed. Try: warplens demo"
     )
-    raise typer.Exit(int(broken))
+    sys.exit(int(broken))
 
 
 def _checks() -> Iterator[Check]:

@@ -1,28 +1,24 @@
 """`warplens query`."""
 
-import enum
 import sys
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
-from warplens.cli.arguments import TracePath
-
-
-class Format(enum.StrEnum):
-    TABLE = "table"
-    CSV = "csv"
-    JSON = "json"
+from warplens.cli import arguments
 
 
-def query(
-    trace: TracePath,
-    sql: Annotated[str, typer.Argument(metavar="SQL", help="A query in DuckDB's dialect.")],
-    format: Annotated[
-        Format, typer.Option(case_sensitive=False, help="`json` is a list of objects.")
-    ] = Format.TABLE,
-) -> None:
-    """Query a trace with SQL.
+@click.command(context_settings={"ignore_unknown_options": True})  # SQL may start with --
+@arguments.trace
+@click.argument("sql")
+@click.option(
+    "--format",
+    type=click.Choice(["table", "csv", "json"], case_sensitive=False),
+    default="table",
+    help="`json` is a list of objects.",
+)
+def query(trace: Path, sql: str, format: str) -> None:
+    """Query a trace with SQL, in DuckDB's dialect.
 
     The main views are launches, lines, instructions and findings. `SHOW TABLES` lists them all,
     and `DESCRIBE lines` a view's columns.

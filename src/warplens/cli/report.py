@@ -2,11 +2,17 @@
 
 import contextlib
 import json
+from pathlib import Path
 
-from warplens.cli.arguments import AsJson, TracePath
+import click
+
+from warplens.cli import arguments
 
 
-def report(trace: TracePath, as_json: AsJson = False) -> None:
+@click.command()
+@arguments.trace
+@arguments.as_json
+def report(trace: Path, as_json: bool) -> None:
     """Show a trace's findings, and each kernel's figures."""
     from warplens.analysis import report as analysis
     from warplens.analysis.trace import open_reader

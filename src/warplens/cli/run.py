@@ -11,11 +11,12 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 from warplens import architectures
+from warplens.cli import arguments
 from warplens.errors import WarplensError
 from warplens.view.text import printable
 
@@ -23,68 +24,54 @@ _MOST_THREADS = 1024
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
-def run(
-    command: Annotated[
-        list[str],
-        typer.Argument(metavar="-- PROGRAM [ARG]...", help="A program, or a .cu file to compile."),
-    ],
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="TRACE", help="The trace to write [default: PROGRAM.warplens]"
-        ),
-    ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace an existing trace.")] = False,
-    device: Annotated[str, typer.Option(metavar="cpu", help="Where kernels run.")] = "cpu",
-    threads: Annotated[
-        int | None,
-        typer.Option(
-            min=1,
-            max=_MOST_THREADS,
-            metavar="N",
-            help="CPU threads for each kernel; with 1, runs repeat exactly [default: all cores]",
-        ),
-    ] = None,
-    kernels: Annotated[
-        str | None,
-        typer.Option(metavar="REGEX", help="Profile only kernels whose name has a match."),
-    ] = None,
-    launches: Annotated[
-        str | None,
-        typer.Option(
-            metavar="FIRST:END",
-            help="Profile only these launches, counted from 0 and without END. Others still run.",
-        ),
-    ] = None,
-    arch: Annotated[
-        str, typer.Option(metavar="sm_XX", help="The compute capability that the device reports.")
-    ] = architectures.DEFAULT,
-    keep_going: Annotated[
-        bool,
-        typer.Option(
-            "--keep-going",
-            help="Report an invalid access and carry on: loads give 0, stores are dropped.",
-        ),
-    ] = False,
-) -> None:
-    """Run a CUDA program on the CPU, record a trace, and summarise it."""
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True, metavar="-- PROGRAM [ARG]...")
+@click.option(
+    "-o",
+    "--output",
+    type=arguments.PATH,
+    metavar="TRACE",
+    help="The trace to write [default: PROGRAM.warplens]",
+)
+@arguments.force
+@click.option("--device", default="cpu", metavar="cpu", help="Where kernels run.")
+@click.option(
+    "--threads",
+    type=click.IntRange(1, _MOST_THREADS),
+    metavar="N",
+    help="CPU threads for each kernel; with 1, runs repeat exactly [default: all cores]",
+)
+@click.option("--kernels", metavar="REGEX", help="Profile only kernels whose name has a match.")
+@click.option(
+    "--launches",
+    metavar="FIRST:END",
+    help="Profile only these launches, counted from 0 and without END. Others still run.",
+)
+@click.option(
+    "--arch",
+    default=architectures.DEFAULT,
+    show_default=True,
+    metavar="sm_XX",
+    help="The compute capability that the device reports.",
+)
+@click.option(
+    "--keep-going",
+    is_flag=True,
+    help="Report an invalid access and carry on: loads give 0, stores are dropped.",
+)
+def run(command: Sequence[str], output: Path | None, device: str, **options: Any) -> None:
+    """Run a CUDA program on the CPU, record a trace, and summarise it.
+
+    PROGRAM may also be a script that starts CUDA programs, or a .cu file to compile.
+    """
     if device.lower() != "cpu":
         problem = "is not available in this version" if device.lower() == "gpu" else "is unknown"
         raise WarplensError(f"--device {device} {problem}. Leave it out to run on the CPU.")
     # Imports and queued launches make many objects and little garbage.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    status = profile(
-        command,
-        output,
-        force=force,
-        threads=threads,
-        kernels=kernels,
-        launches=launches,
-        arch=arch,
-        keep_going=keep_going,
-    )
+    status = profile(command, output, **options)
     gc.freeze()  # or Python would comb through them all once more as it exits
-    raise typer.Exit(status)
+    sys.exit(status)
 
 
 def profile(
@@ -109,7 +96,7 @@ def profile(
         keep_going,
         Selection(_pattern(kernels), *_bounds(launches)),
     )
-    name, *arguments = command
+    name, *rest = command
     with contextlib.ExitStack() as cleanup:
         if name.lower().endswith(".cu"):
             scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="warplens-")))
@@ -117,7 +104,7 @@ def profile(
         program.check(name)
         path = output or _default_trace(command[0], force)
         recorder = Recorder(path, list(command), settings.architecture.name, force)
-        status = session.record([name, *arguments], recorder, settings, _say)
+        status = session.record([name, *rest], recorder, settings, _say)
 
     from warplens.view.terminal import print_summary
 
