@@ -147,7 +147,8 @@ int obey(int socket, std::string* result) {
         answer(socket, mprotect(address, b, int(c)) ? -errno : 0);
         break;
       case Code::Transfer:
-        answer(socket, transfer(*reinterpret_cast<const Transfer*>(payload.data())));
+        transfer(*reinterpret_cast<const Transfer*>(payload.data()));
+        answer(socket, 0);
         break;
       case Code::Describe: {
         auto found = registry::find(address);

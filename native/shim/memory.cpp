@@ -12,8 +12,8 @@
 namespace warplens {
 namespace {
 
-constexpr size_t kLargeCopy = 256 << 10;
-constexpr int kPopulateRead = 22, kPopulateWrite = 23;  // since Linux 5.14
+constexpr size_t kLargeCopy = 64 << 10;
+constexpr int kPopulate = 22;  // MADV_POPULATE_READ; it maps a memory file's pages for writing too
 
 MemoryFiles files;
 Word device_begin, device_size;
@@ -22,40 +22,20 @@ std::map<char*, size_t>* shared_ranges;  // warplens orders one change at a time
 
 bool on_device(Word address) { return address - device_begin < device_size; }
 
-template <typename Access>
-int file_access(Access access, int file, Word address, size_t size, off_t offset) {
-  for (size_t done = 0; done < size;) {
-    ssize_t moved =
-        access(file, reinterpret_cast<char*>(address) + done, size - done, offset + done);
-    if (moved < 0 && errno != EINTR) return -errno;
-    done += std::max<ssize_t>(moved, 0);
-  }
-  return 0;
-}
-
 // Mapping the pages in one call costs far less than a fault for each.
-char* reach(Word address, size_t size, int populate) {
+char* reach(Word address, size_t size) {
   if (!on_device(address)) return reinterpret_cast<char*>(address);
   Word offset = address - device_begin, slack = offset % getpagesize();
-  madvise(window + offset - slack, size + slack, populate);
+  if (size >= kLargeCopy) madvise(window + offset - slack, size + slack, kPopulate);
   return window + offset;
 }
 
-// A small copy goes through the file, which takes no page faults.
-int copy(Word to, Word from, size_t size) {
-  if (size >= kLargeCopy) {
-    std::memmove(reach(to, size, kPopulateWrite), reach(from, size, kPopulateRead), size);
-    return 0;
-  }
-  if (on_device(to)) return file_access(pwrite, files.device, from, size, to - device_begin);
-  if (on_device(from)) return file_access(pread, files.device, to, size, from - device_begin);
-  std::memmove(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), size);
-  return 0;
-}
-
 __attribute__((noinline)) int move_to_mirror(char* address, size_t size) {
-  if (int error = file_access(pwrite, files.mirror, Word(address), size, off_t(address)))
-    return error;
+  for (size_t done = 0; done < size;) {
+    ssize_t written = pwrite(files.mirror, address + done, size - done, off_t(address + done));
+    if (written < 0 && errno != EINTR) return -errno;
+    done += std::max<ssize_t>(written, 0);
+  }
   void* mapped = mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, files.mirror,
                       off_t(address));
   return mapped == MAP_FAILED ? -errno : 0;
@@ -95,14 +75,13 @@ bool map_device(MemoryFiles given, char* address, size_t size) {
   return true;
 }
 
-int transfer(const Transfer& rows) {
+void transfer(const Transfer& rows) {
   for (Word z = 0; z < rows.depth; ++z) {
     for (Word y = 0; y < rows.height; ++y) {
       auto row = [&](auto& side) { return side.address + z * side.slice_pitch + y * side.pitch; };
-      if (int error = copy(row(rows.to), row(rows.from), rows.width)) return error;
+      std::memmove(reach(row(rows.to), rows.width), reach(row(rows.from), rows.width), rows.width);
     }
   }
-  return 0;
 }
 
 int share(char* address, size_t size) {

@@ -16,7 +16,7 @@ struct MemoryFiles {
 bool map_device(MemoryFiles files, char* address, size_t size);
 
 // Copies to or from the program's own memory.
-int transfer(const Transfer& rows);
+void transfer(const Transfer& rows);
 
 // Keeps whole pages in place and content, but lets warplens map them too.
 int share(char* address, size_t size);

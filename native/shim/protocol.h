@@ -26,7 +26,7 @@ enum class Code : Word {
   Load,      // address, size -> the bytes
   Print,     // 1 or 2; the payload goes to standard output or error
   Protect,   // address, size, protection -> 0 or -errno
-  Transfer,  // the payload is a Transfer -> 0 or -errno
+  Transfer,  // the payload is a Transfer -> 0, once it is done
   Describe,  // a registered host address -> a Description, then the device's name for it
   Locate,    // a code address -> its offset in its file, then the file's path
   Share,     // address, size: move these pages into the mirror file -> 0 or -errno

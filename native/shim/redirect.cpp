@@ -1,5 +1,6 @@
 #include "redirect.h"
 
+#include <dlfcn.h>
 #include <elf.h>
 #include <fcntl.h>
 #include <link.h>
@@ -13,6 +14,7 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "channel.h"
@@ -154,6 +156,21 @@ bool redirect(const Object& object) {
   return true;
 }
 
+// How many objects the loader has added and removed so far.
+struct History {
+  unsigned long long adds, removals;
+};
+
+History loader_history() {
+  History history{};
+  auto read = [](dl_phdr_info* info, size_t, void* result) {
+    *static_cast<History*>(result) = {info->dlpi_adds, info->dlpi_subs};
+    return 1;
+  };
+  dl_iterate_phdr(read, &history);
+  return history;
+}
+
 std::vector<Object> loaded_objects() {
   std::vector<Object> objects;
   auto collect = [](dl_phdr_info* info, size_t, void* list) {
@@ -165,37 +182,31 @@ std::vector<Object> loaded_objects() {
 }
 
 std::recursive_mutex lock;
+History seen;
 std::map<Object, bool>* redirected;
 
-Object object_at(const void* address) {
-  Dl_info symbol;
-  link_map* object;
-  if (!dladdr1(address, &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP))
-    return {1, ""};
-  return {object->l_addr, object->l_name};
-}
-
-// `starting` is about to run its constructors. It may have been unloaded and loaded afresh.
-void redirect_new_objects(const Object& starting) {
-  int saved_errno = errno;
-  std::vector<Object> objects = loaded_objects();
+// Also a constructor, because a program built with -pg has a `__gmon_start__` of its own.
+__attribute__((constructor)) void redirect_new_objects() {
+  History now = loader_history();
   std::lock_guard guard(lock);
+  if (now.adds == seen.adds) return;
+  int saved_errno = errno;
   if (!redirected) redirected = new std::map<Object, bool>;
-  redirected->erase(starting);
-  for (const Object& object : objects)
+  if (now.removals != seen.removals) redirected->clear();  // one may be back at its old address
+  seen = now;
+  for (const Object& object : loaded_objects())
     if (!redirected->count(object)) redirected->emplace(object, redirect(object));
   errno = saved_errno;
 }
 
-// A program built with -pg has a `__gmon_start__` of its own.
-__attribute__((constructor)) void redirect_at_start() { redirect_new_objects({1, ""}); }
-
 }  // namespace
 
 bool is_redirected(const void* address) {
-  Object object = object_at(address);
+  Dl_info symbol;
+  link_map* object;
+  if (!dladdr1(address, &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP)) return false;
   std::lock_guard guard(lock);
-  auto found = redirected->find(object);
+  auto found = redirected->find({object->l_addr, object->l_name});
   return found != redirected->end() && found->second;
 }
 
@@ -203,6 +214,4 @@ bool is_redirected(const void* address) {
 
 // Every executable and library calls this, if it exists, just before its own constructors, which
 // is where CUDA code registers its kernels. No other hook sees `dlopen` so early.
-extern "C" void __gmon_start__() {
-  warplens::redirect_new_objects(warplens::object_at(__builtin_return_address(0)));
-}
+extern "C" void __gmon_start__() { warplens::redirect_new_objects(); }

@@ -52,3 +52,16 @@ def test_host_cannot_touch_device_memory(program, run):
 def test_launches_record_their_stream(program, run, rows):
     run(program("streams.cu"), "default_stream_takes_turns_with_blocking_streams")
     assert rows("SELECT stream FROM launches ORDER BY launch") == [(1,), (1,), (0,), (3,), (2,)]
+
+
+def test_properties_follow_the_architecture(program, run):
+    done = run(program("properties.cu"), "properties", options=["--arch", "sm_86"])
+    assert done.stdout == "warplens CPU device (sm_86) 8.6 1536 101376\npassed\n"
+
+
+def test_dependencies_pass_through_events(program, run, rows):
+    run(program("streams.cu"), "event_orders_two_streams")
+    assert rows(
+        "SELECT a.launch AS earlier, b.launch AS later, d.kind FROM dependencies d "
+        "JOIN activities a ON a.id = source JOIN activities b ON b.id = target ORDER BY 1"
+    ) == [(0, 1, "stream"), (1, 2, "event")]

@@ -85,9 +85,9 @@ class Channel:
     def protect(self, address: int, size: int, protection: int) -> bool:
         return self._ask(_Code.PROTECT, address, size, protection) == 0
 
-    def transfer(self, to: Pitched, source: Pitched, extent: Extent) -> bool:
+    def transfer(self, to: Pitched, source: Pitched, extent: Extent) -> None:
         """Have the thread copy to or from its own memory."""
-        return self._ask(_Code.TRANSFER, payload=_TRANSFER.pack(*to, *source, *extent)) == 0
+        self._ask(_Code.TRANSFER, payload=_TRANSFER.pack(*to, *source, *extent))
 
     def describe(self, address: int) -> Description | None:
         if not (answer := self._read(self._ask(_Code.DESCRIBE, address))):

@@ -1,6 +1,7 @@
 """Serves every thread of every process that the program starts."""
 
 import contextlib
+import gc
 import math
 import os
 import socket
@@ -41,6 +42,7 @@ class Server:
         self._connections: set[socket.socket] = set()
         self._threads: set[threading.Thread] = set()
         self._cancel_at = math.inf
+        self._any_ended = False
         self._acceptor = threading.Thread(target=self._accept, name="warplens-accept", daemon=True)
         self._acceptor.start()
 
@@ -108,6 +110,8 @@ class Server:
                 channel.close()
 
     def _attend_process(self, channel: Channel, identity: int, process: int) -> None:
+        if self._any_ended:
+            gc.collect()  # an ended process's device holds files open until it is collected
         context = Context(self._new_backend(), self._architecture, self._journal, process)
         client = Client(context)
         self._runtimes[identity] = cuda.Runtime(client)
@@ -120,6 +124,7 @@ class Server:
             context.close(self._patience_s, lambda: bool(client.threads))
             client.close()
             del self._runtimes[identity]
+            self._any_ended = True
 
     def _patience_s(self) -> float:
         return _PATIENCE_S if time.monotonic() < self._cancel_at else 0

@@ -1,13 +1,14 @@
 """Copies and fills. Each call has an asynchronous form, with a stream as its last parameter."""
 
 import ctypes
+import functools
 from ctypes import c_int, c_size_t
 
 import numpy as np
 from numpy.typing import NDArray
 
 from warplens.engine import memory as address_space
-from warplens.engine.memory import Kind
+from warplens.engine.memory import Allocation, Kind
 from warplens.host.cuda.calls import Caller, DeviceNumber, Int, Pointer, api
 from warplens.host.cuda.memory import CudaExtent, PitchedPointer, symbol
 from warplens.host.cuda.runtime import Stream
@@ -43,9 +44,24 @@ def _reach(caller: Caller, place: Pitched, extent: Extent) -> tuple[NDArray[np.u
     if not allocation:
         require(not 0 <= place.address - address_space.BASE < address_space.SIZE)
         return None, True
-    box = caller.context.box(place, extent)
-    require(box is not None)
-    return box, allocation.kind in (Kind.PINNED, Kind.HOST)
+    return _whole_box(caller, allocation, place, extent), allocation.kind in (
+        Kind.PINNED,
+        Kind.HOST,
+    )
+
+
+def _whole_box(
+    caller: Caller, allocation: Allocation, place: Pitched, extent: Extent
+) -> NDArray[np.uint8]:
+    if (box := caller.context.box(place, extent)) is not None:
+        return box
+    caller.context.journal.tell(
+        f"CUDA refuses a {caller.name}: {place.span(extent):,} bytes at offset "
+        f"{place.address - allocation.address:,} overrun the {allocation.size:,} bytes of "
+        f"{allocation.name or allocation.origin}",
+        topic=caller.site,
+    )
+    raise Failure(Status.INVALID_VALUE)
 
 
 def _copy(
@@ -79,24 +95,18 @@ def _copy(
             caller.synchronize(operation)
         return
 
-    succeeded = []  # the thread waits meanwhile, so its channel is free for any worker to use
-
-    def transfer() -> None:
-        succeeded.append(caller.channel.transfer(to, source, extent))
-
-    caller.synchronize(
-        caller.submit(stream, caller.context.copy(name, to, source, extent, transfer))
-    )
-    require(all(succeeded))
+    # The thread waits meanwhile, so its channel is free for any worker to use.
+    transfer = functools.partial(caller.channel.transfer, to, source, extent)
+    operation = caller.context.copy(name, to, source, extent, transfer)
+    caller.synchronize(caller.submit(stream, operation))
 
 
 def _fill(caller: Caller, to: Pitched, value: int, extent: Extent, stream: Stream | None) -> None:
     if not extent.size:
         return
-    box = caller.context.box(to, extent)
-    allocation = caller.context.memory.find(to.address)
-    if box is None or allocation is None:
+    if not (allocation := caller.context.memory.find(to.address)):
         raise Failure(Status.INVALID_VALUE)
+    box = _whole_box(caller, allocation, to, extent)
     operation = caller.context.copy("fill", to, Pitched(0), extent, lambda: box.fill(value & 0xFF))
     caller.submit(stream or caller.stream(), operation)
     if stream is None and allocation.kind in (Kind.PINNED, Kind.HOST, Kind.MANAGED):
