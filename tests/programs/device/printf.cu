@@ -1,5 +1,4 @@
-// printf with every conversion. printf.txt is what glibc makes of the same calls, with the return
-// values that the CUDA programming guide gives.
+// printf with every conversion. printf.txt is what this prints on an H200 (CUDA 13.0).
 #include <cmath>
 
 #include "check.cuh"
