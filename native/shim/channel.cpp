@@ -28,6 +28,7 @@
 namespace warplens {
 namespace {
 
+// The forked child of a process that has a device is an orphan: as with CUDA, it can have none.
 enum class State { Unused, Connected, Orphaned };
 
 std::atomic<State> state{State::Unused};
@@ -52,6 +53,7 @@ constexpr Word kMostPostedInARow = 256;  // then warplens gets a turn, to have o
 thread_local Word posted_in_a_row;
 thread_local int connection = -1;
 thread_local bool serves_callbacks = false;
+thread_local bool in_call = false;
 
 // The program may clear its environment before its first call. The name is an abstract one.
 __attribute__((constructor)) void find_server() {
@@ -243,8 +245,9 @@ void connect_process() {
 
 int call(const char* name, const void* site, std::initializer_list<Word> arguments,
          std::string_view payload, std::string* result) {
-  if (orphaned()) return cudaErrorInitializationError;
-  if (serves_callbacks && connection >= 0) return cudaErrorNotPermitted;
+  if (state == State::Orphaned) return cudaErrorInitializationError;
+  if (in_call) return cudaErrorNotPermitted;  // from a callback or a signal handler
+  in_call = true;
   int saved_errno = errno;
   if (connection < 0) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -259,12 +262,14 @@ int call(const char* name, const void* site, std::initializer_list<Word> argumen
   int status = exchange(connection, name, site, arguments, payload, result);
   errno = saved_errno;
   posted_in_a_row = 0;
+  in_call = false;
   return status;
 }
 
 int call_repeatable(const char* name, const void* site, std::initializer_list<Word> arguments,
                     std::string_view payload) {
-  if (connection < 0 || serves_callbacks || orphaned()) return call(name, site, arguments, payload);
+  if (connection < 0 || in_call || state == State::Orphaned)
+    return call(name, site, arguments, payload);
   std::string key = encode(name, site, arguments, {}, false);
   std::unique_lock lock(posting->lock);
   if (posting->threads == 1 && posted_in_a_row < kMostPostedInARow &&
@@ -282,7 +287,5 @@ int call_repeatable(const char* name, const void* site, std::initializer_list<Wo
 }
 
 bool connected() { return state == State::Connected; }
-
-bool orphaned() { return state == State::Orphaned; }
 
 }  // namespace warplens

@@ -21,7 +21,4 @@ int call_repeatable(const char* name, const void* site, std::initializer_list<Wo
 // Whether this process has a device.
 bool connected();
 
-// Whether this is the forked child of a process that had one. As with CUDA, it cannot use it.
-bool orphaned();
-
 }  // namespace warplens

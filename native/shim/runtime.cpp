@@ -34,14 +34,14 @@ struct Configuration {
   const void* site;
 };
 
-std::atomic<int> sticky_error;
+std::atomic<bool> faulted;
 thread_local int last_error;
 thread_local Configuration configurations[kMostNestedLaunches];
 thread_local size_t pushed;
 thread_local const void* chevron_site;  // the `<<<>>>` of the launch that is under way
 
 int note(int status) {
-  if (status & kSticky) sticky_error = status &= ~kSticky;
+  if (status & kSticky) faulted = true, status &= ~kSticky;
   if (status != cudaSuccess && status != cudaErrorNotReady) last_error = status;
   return status;
 }
@@ -57,20 +57,12 @@ constexpr auto forwarders(std::index_sequence<Index...>) {
   return std::array{&forward<Index>...};
 }
 
-int peek_at_last_error() {
-  if (orphaned()) return cudaErrorInitializationError;
-  return last_error ? last_error : sticky_error.load();
-}
+int peek_at_last_error() { return last_error; }
 
-int get_last_error() {
-  int error = peek_at_last_error();
-  last_error = cudaSuccess;
-  return error;
-}
+int get_last_error() { return std::exchange(last_error, cudaSuccess); }
 
 template <int Value>
 int constant(int* result) {
-  if (orphaned()) return note(cudaErrorInitializationError);
   if (!result) return note(cudaErrorInvalidValue);
   *result = Value;
   return cudaSuccess;
@@ -78,7 +70,7 @@ int constant(int* result) {
 
 int get_attribute(int* value, unsigned attribute, int device) {
   static std::atomic<std::int64_t> known[256];  // one more than the value, or 0
-  bool keep = value && attribute < std::size(known) && device == 0 && !orphaned();
+  bool keep = value && attribute < std::size(known) && device == 0;
   if (keep && known[attribute]) return *value = int(known[attribute] - 1), cudaSuccess;
   int status = call("cudaDeviceGetAttribute", SITE, {Word(value), attribute, Word(device)});
   if (keep && status == cudaSuccess) known[attribute] = std::int64_t(*value) + 1;
@@ -87,7 +79,7 @@ int get_attribute(int* value, unsigned attribute, int device) {
 
 int reset_device() {
   int status = call("cudaDeviceReset", SITE, {});
-  if (status == cudaSuccess) sticky_error = last_error = cudaSuccess;
+  if (status == cudaSuccess) faulted = false, last_error = cudaSuccess;
   return note(status);
 }
 
@@ -197,7 +189,7 @@ int launch(const void* site, const void* function, const cudaLaunchConfig_t& con
                                     cooperative,
                                     Word(config.attrs),
                                     config.numAttrs};
-  if (config.numAttrs || sticky_error) return note(call("launchKernel", site, words, packed));
+  if (config.numAttrs || faulted) return note(call("launchKernel", site, words, packed));
   return note(call_repeatable("launchKernel", site, words, packed));
 }
 

@@ -44,6 +44,10 @@ def test_endless_work_is_cancelled(program, run, rows):
     assert rows(FINISHED) == [(1,)]
 
 
+def test_exit_in_the_middle_of_a_call(program, run):
+    assert run(program("lifetime.cu"), "exit_from_a_signal_handler").returncode == 200
+
+
 def test_crash(program, run, rows):
     done = run(program("lifetime.cu"), "crash")
     assert done.returncode == 128 + signal.SIGSEGV and "Segmentation fault" in done.stderr

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from warplens.host.backend import Launch
 
-QUEUE_DEPTH = 2048
+QUEUE_DEPTH = 1024
 """As with a GPU, a thread that gets this far ahead of a queue has to wait."""
 
 _TICK_S = 0.002

@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 from warplens.architectures import Architecture
 from warplens.engine import memory
+from warplens.errors import WarplensError
 from warplens.host import cuda
 from warplens.host.backend import Backend
 from warplens.host.channel import Channel
@@ -98,6 +99,8 @@ class Server:
                 handed_over = True
         except ConnectionError:
             pass
+        except WarplensError as error:
+            self._journal.refuse(str(error))
         except OSError as error:
             self._journal.refuse(
                 f"process {process} can have no device: {error.strerror}. "

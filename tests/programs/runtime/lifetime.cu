@@ -58,6 +58,13 @@ SCENARIO(hang) {
     cudaDeviceSynchronize();
 }
 
+SCENARIO(exit_from_a_signal_handler) {
+    endless<<<1, 1>>>((unsigned*)counted(1));
+    std::signal(SIGALRM, [](int) { std::exit(200); });
+    alarm(1);
+    cudaDeviceSynchronize();
+}
+
 SCENARIO(crash) { counted(3), std::raise(SIGSEGV); }
 
 SCENARIO(fault) {

@@ -118,6 +118,7 @@ SCENARIO(callbacks_run_in_stream_order) {
     EXPECT(*order == 1234);
 }
 
+// CUDA may run callbacks one at a time, so this one can hang on a GPU.
 SCENARIO(blocked_callback_holds_up_only_its_stream) {
     int* flag = pinned_int();
     cudaStream_t other = new_stream();

@@ -137,7 +137,8 @@ def copy_2d(
     direction: Int,
     stream: int,
 ) -> None:
-    require(height < 2 or width <= min(to_pitch, source_pitch), Status.INVALID_PITCH_VALUE)
+    if height and width > min(to_pitch, source_pitch):
+        raise Failure(Status.INVALID_PITCH_VALUE if height > 1 else Status.INVALID_VALUE)
     places = Pitched(to, to_pitch), Pitched(source, source_pitch)
     _copy(caller, *places, Extent(width, height), direction, _stream(caller, stream))
 

@@ -8,7 +8,7 @@ _DRIVER_VERSION = 13000
 _BUS_ID = b"0000:00:00.0"
 _MAP_HOST = 8
 
-_STACK, _HEAP = 0, 2
+_STACK, _HEAP, _SYNC_DEPTH = 0, 2, 3
 _LARGEST_STACK = 512 << 10
 # The printf buffer, pending child launches, L2's fetch size and its persisting part: kept, unused.
 _OTHER_LIMITS = {1: 8650752, 4: 2048, 5: 64, 6: 0}
@@ -60,7 +60,12 @@ def can_access_peer(caller: Caller, result: Pointer, _: DeviceNumber, __: Device
     caller.store_int(result, 0)
 
 
-@api("cudaDeviceEnablePeerAccess", "cudaDeviceDisablePeerAccess", "cudaDeviceGetP2PAttribute")
+@api("cudaDeviceEnablePeerAccess")
+def enable_peer_access(caller: Caller, peer: DeviceNumber) -> None:
+    raise Failure(Status.PEER_ACCESS_UNSUPPORTED)
+
+
+@api("cudaDeviceDisablePeerAccess", "cudaDeviceGetP2PAttribute")
 def no_peers(caller: Caller) -> None:
     raise Failure(Status.INVALID_DEVICE)
 
@@ -102,11 +107,16 @@ def get_bank_size(caller: Caller, result: Pointer) -> None:
     caller.store_int(result, 1)  # four bytes, whatever was asked for
 
 
+def _require_limit(limit: int) -> None:
+    require(limit != _SYNC_DEPTH, Status.UNSUPPORTED_LIMIT)
+    require(limit in (_STACK, _HEAP, *_OTHER_LIMITS))
+
+
 @api("cudaDeviceGetLimit", "cudaThreadGetLimit")
 def get_limit(caller: Caller, result: Pointer, limit: Int) -> None:
     backend = caller.context.backend
     limits = {_STACK: backend.stack_bytes, _HEAP: backend.heap_bytes, **_OTHER_LIMITS}
-    require(limit in limits, Status.UNSUPPORTED_LIMIT)
+    _require_limit(limit)
     caller.store_word(result, caller.runtime.settings.get(limit, limits[limit]))
 
 
@@ -120,7 +130,7 @@ def set_limit(caller: Caller, limit: Int, value: int) -> None:
         require(value <= caller.context.capacity, Status.MEMORY_ALLOCATION)
         caller.context.backend.heap_bytes = value
     else:
-        require(limit in _OTHER_LIMITS, Status.UNSUPPORTED_LIMIT)
+        _require_limit(limit)
         caller.runtime.settings[limit] = value
 
 

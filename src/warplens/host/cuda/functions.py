@@ -35,6 +35,8 @@ class _Attributes(ctypes.Structure):
 
 @api("unregisterBinary", despite_fault=True)
 def unregister_binary(caller: Caller, wrapper: int) -> None:
+    """Comes when a library is unloaded, and as the program exits."""
+    caller.client.deliver_output(caller.channel)
     caller.runtime.modules.forget(wrapper)
     caller.channel.doubt_launches()
 
@@ -50,7 +52,7 @@ def get_attributes(caller: Caller, result: Pointer, function: InFunction) -> Non
         most_threads=function.most_threads,
         registers=function.registers or 0,
         # CUB chooses its tuning by this, and must get what the PTX was compiled for.
-        ptx_version=int("".join(filter(str.isdigit, kernel.module.target))),
+        ptx_version=function.target,
         binary_version=caller.context.architecture.number,
         most_dynamic_bytes=function.most_dynamic_bytes,
         carveout=function.carveout,

@@ -49,7 +49,7 @@ def advise(caller: Caller, address: int, size: int, advice: Int, device: Int) ->
     """Advice comes in pairs that set and unset an attribute."""
     require(1 <= advice <= 6)
     attribute, sets = (advice + 1) // 2, advice % 2
-    require(advice in (1, 2, 4) or device in (0, _CPU), Status.INVALID_DEVICE)
+    require(advice in (1, 2, 4) or device in (0, _CPU))
     hints = _hints(caller, address, size)
     if attribute == _ACCESSED_BY:
         bit = 1 << (device - _CPU)
@@ -60,7 +60,7 @@ def advise(caller: Caller, address: int, size: int, advice: Int, device: Int) ->
 
 @api("cudaMemAdvise", "cudaMemAdvise_v2")
 def advise_location(caller: Caller, address: int, size: int, advice: Int, location: int) -> None:
-    advise(caller, address, size, advice, 0 if advice in (1, 2, 4) else _device_at(location))
+    advise(caller, address, size, advice, _device_at(location))
 
 
 @api("cudaMemRangeGetAttribute")

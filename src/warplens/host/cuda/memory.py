@@ -176,7 +176,7 @@ def detach(caller: Caller, buffer: Buffer) -> None:
 @api("cudaHostGetDevicePointer")
 def get_device_pointer(caller: Caller, result: Pointer, address: Pointer, flags: Flags) -> None:
     buffer, allocation = host_buffer(caller, address), caller.context.memory.find(address)
-    require(flags == 0 and (buffer or (allocation and allocation.kind is Kind.MANAGED)))
+    require(flags == 0 and buffer)
     if not allocation:
         raise caller.unsupported(
             "a device pointer to registered memory that is read-only, or shared with a file or "

@@ -40,6 +40,13 @@ class Function:
         self.bound = math.prod(bounds) if bounds else None
         self._architecture = architecture
 
+    @property
+    def target(self) -> int:
+        """That of its own source file. Others that are linked with it may have newer ones."""
+        module, name = self.kernel.module, self.kernel.name
+        own = (unit.file.target for unit in module.units if unit.file.name == module.origin(name))
+        return int("".join(filter(str.isdigit, next(own))))
+
     @functools.cached_property
     def resources(self) -> "toolkit.Resources | None":
         """What ptxas makes of it. Asking is slow."""
@@ -118,6 +125,12 @@ class Modules:
             if not binary.managed:
                 self.forget(wrapper)
                 binary.loaded.unload()
+                continue
+            for name, variable in binary.module.variables.items():
+                if variable.space in ("global", "const") and not variable.relocations:
+                    address = binary.loaded.variable(name).address
+                    if view := self._client.context.memory.view(address, variable.size):
+                        view[:] = variable.data.ljust(variable.size, b"\0")
 
     def _resolve(self, channel: Channel, address: int) -> None:
         with self._lock:

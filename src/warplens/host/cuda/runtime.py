@@ -10,6 +10,7 @@ from warplens.host.client import Client
 from warplens.host.cuda.modules import Modules
 from warplens.host.operations import Operation, Queue
 
+_MOST_REMEMBERED_STREAMS = 1024
 _FIRST_HANDLE = 0x7A00_0000_0000_0000  # no pointer, so that a stray dereference crashes at once
 
 
@@ -84,12 +85,18 @@ class Runtime:
                 earlier += self._ahead_of_legacy.values()
                 self._ahead_of_legacy.clear()
             elif stream.blocking:
-                last = self.legacy.queue.last
-                if last and stream not in self._ahead_of_legacy:
-                    earlier.append(last)
+                if stream not in self._ahead_of_legacy:
+                    earlier += filter(None, [self.legacy.queue.last])
+                    self._forget_old_streams()
                 self._ahead_of_legacy[stream] = operation
             self.context.scheduler.submit(stream.queue, operation, earlier)
         return operation
+
+    def _forget_old_streams(self) -> None:
+        """A program can make streams without end, and never use the legacy one."""
+        if len(self._ahead_of_legacy) >= _MOST_REMEMBERED_STREAMS:
+            pairs = self._ahead_of_legacy.items()
+            self._ahead_of_legacy = {stream: last for stream, last in pairs if not last.done}
 
     def is_idle(self, stream: Stream) -> bool:
         with self.lock:
