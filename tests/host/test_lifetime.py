@@ -40,7 +40,8 @@ def test_queued_work_is_finished(program, run, rows):
 
 def test_endless_work_is_cancelled(program, run, rows):
     done = run(program("lifetime.cu"), "leave_endless_work")
-    assert done.returncode == 1 and "endless" in done.stderr
+    assert done.returncode == 1 and "stopped before it finished" in done.stderr
+    assert "launch 1, endless: 0 of 1 blocks" in done.stderr
     assert rows(FINISHED) == [(1,)]
 
 

@@ -8,11 +8,12 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from warplens import ptx, trace
 
 if TYPE_CHECKING:
+    from warplens import engine
     from warplens.engine.results import Dim3, Fault, Outcome
     from warplens.host.backend import Kernel
     from warplens.host.operations import Operation
@@ -77,7 +78,7 @@ class Journal:
         self.launches += 1
         self.profiled += profiled
         self._recorder.launch(
-            kernel,
+            cast("engine.Kernel", kernel),  # it reads only what every back end's kernel has
             outcome,
             launch=record.number,
             process=record.process,
