@@ -188,6 +188,52 @@ struct Transfer {
   }
 };
 
+// `red.add` of integers to one address for the whole warp, as counters are kept.
+template <class T>
+struct Sum {
+  Word base, amount, shape, site;
+  uint64_t offset __attribute__((packed, aligned(4)));
+
+  static bool run(const Word* step, char* registers, char* uniforms, Mask lanes, Warp* warp) {
+    const auto& self = *reinterpret_cast<const Sum*>(step);
+    Shape& shape = warp->shapes[self.shape];
+    Reach& reach = warp->reaches[self.site];
+    shape.origin = read_lane<Address>(self.base, 0, registers, uniforms);
+    if (UNLIKELY(shape.lanes != lanes || !reach.admits(shape)))
+      return self.review(registers, uniforms, lanes, *warp);
+    ++reach.repeats;
+    self.add(reinterpret_cast<char*>(shape.origin + reach.bias), registers, uniforms, lanes);
+    return true;
+  }
+
+ private:
+  void add(char* pointer, const char* registers, const char* uniforms, Mask lanes) const {
+    T total = read_lane<T>(amount, 0, registers, uniforms) * count(lanes);
+    if (!(amount & kUniform)) {
+      total = 0;
+      for (int lane : Each{lanes}) total += read_lane<T>(amount, lane, registers, uniforms);
+    }
+    __atomic_fetch_add(reinterpret_cast<T*>(pointer), total, __ATOMIC_SEQ_CST);
+  }
+
+  __attribute__((noinline)) bool review(char* registers, char* uniforms, Mask lanes,
+                                        Warp& warp) const {
+    Shape& known = warp.shapes[shape];
+    Reach& reach = warp.reaches[site];
+    // Where the request is not counted, the lanes do not change the verdict.
+    const bool is_counted = warp.worker->program.sites[site].row != kNone;
+    if (is_counted || !reach.admits(known)) {
+      static constexpr Word kAlike[kLanes] = {};
+      if (known.lanes != lanes) known.learn(kAlike, Word{0}, lanes, sizeof(T));
+      Request request(warp, shape, site, offset);
+      char* pointers[kLanes];
+      if (!request.admit_together()) return request.admit_each(pointers);  // which are all invalid
+    }
+    add(reinterpret_cast<char*>(known.origin + reach.bias), registers, uniforms, lanes);
+    return true;
+  }
+};
+
 // The source of a `cp.async` that may read fewer bytes than it writes.
 template <int kCount>
 struct LoadPrefix {
@@ -241,6 +287,8 @@ void add_access_handlers(Handlers& handlers) {
       {"load.prefix.1", LoadPrefix<1>::run},
       {"load.prefix.2", LoadPrefix<2>::run},
       {"load.prefix.4", LoadPrefix<4>::run},
+      {"sum.32", Sum<uint32_t>::run},
+      {"sum.64", Sum<uint64_t>::run},
       {"copy.bulk", copy_bulk},
       {"point", Transfer<Point, 1, true>::run},
   });

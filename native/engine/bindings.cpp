@@ -68,10 +68,14 @@ void bind_layout(nb::module_& m) {
       .value("SLEEP", Exit::Sleep)
       .value("STOP", Exit::Stop);
 
-  m.attr("WARP_FIELDS") = std::map<std::string, size_t>{
-      {"live", offsetof(Running, live)},       {"active", offsetof(Running, active)},
-      {"join_at", offsetof(Running, join_at)}, {"fuel", offsetof(Running, fuel)},
-      {"issued", offsetof(Running, issued)},   {"counts", offsetof(Running, counts)}};
+  m.attr("WARP_FIELDS") =
+      std::map<std::string, size_t>{{"live", offsetof(Running, live)},
+                                    {"active", offsetof(Running, active)},
+                                    {"join_at", offsetof(Running, join_at)},
+                                    {"fuel", offsetof(Running, fuel)},
+                                    {"probe_fuel", offsetof(Running, probe_fuel)},
+                                    {"issued", offsetof(Running, issued)},
+                                    {"counts", offsetof(Running, counts)}};
 
   Handlers handlers;
   add_access_handlers(handlers);
@@ -215,7 +219,7 @@ void bind_launch(nb::module_& m) {
       .def("run", &Launch::run, nb::call_guard<nb::gil_scoped_release>())
       .def("stop", &Launch::stop)
       .def_prop_ro("is_complete", [](Launch& l) { return l.finished_blocks() == l.plan.blocks(); })
-      .def_prop_ro("all_stalled", &Launch::all_stalled)
+      .def_prop_ro("all_spinning", &Launch::all_spinning)
       .def_prop_ro("finished_blocks", &Launch::finished_blocks)
       .def_ro("duration_ns", &Launch::duration_ns)
       .def_prop_ro("blocks", [](Launch& l) { return to_bytes(l.tally.blocks); })

@@ -77,15 +77,9 @@ void Launch::fail(std::vector<Fault> causes) {
   stop();
 }
 
-bool Launch::all_stalled() const {
-  auto some = [&](State state) { return std::count(states_.begin(), states_.end(), state) > 0; };
-  return some(kStalled) && !some(kWorking);
-}
-
 void Launch::doubt_stalls() {
   for (auto& state : states_) {
-    State stalled = kStalled;
-    state.compare_exchange_strong(stalled, kWorking);
+    for (State stalled : {kStalled, kSpinning}) state.compare_exchange_strong(stalled, kWorking);
   }
 }
 

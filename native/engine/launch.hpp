@@ -77,13 +77,15 @@ class Launch {
   void recruit();
   void fail(std::vector<Fault> causes);
 
-  // A worker is stalled while its blocks seem only to wait for others.
-  void set_stalled(Word worker, bool stalled) { states_[worker] = stalled ? kStalled : kWorking; }
-  bool all_stalled() const;
+  // A worker is stalled while its blocks may only be waiting for others, and spinning if they are.
+  enum State : uint8_t { kAbsent, kWorking, kStalled, kSpinning };
+  void set_state(Word worker, State state) { states_[worker] = state; }
+  bool all_stalled() const { return !some(kWorking); }
+  bool all_spinning() const { return some(kSpinning) && !some(kWorking) && !some(kStalled); }
   void doubt_stalls();
 
  private:
-  enum State : uint8_t { kAbsent, kWorking, kStalled };
+  bool some(State state) const { return std::count(states_.begin(), states_.end(), state); }
   void work(Word worker);
 
   std::vector<std::atomic<State>> states_;

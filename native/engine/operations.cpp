@@ -8,6 +8,16 @@
 namespace warplens {
 namespace {
 
+// The usual way to pick one lane, `(activemask & lanemask_lt) == 0`, in one step.
+struct FirstLane {
+  Word target;
+
+  void run(Context c) const {
+    Mask& predicate = *c.vector<Mask>(target);
+    predicate = (predicate & ~c.lanes) | (c.lanes & -c.lanes);
+  }
+};
+
 struct CountFlops {
   Word each;
 
@@ -49,6 +59,22 @@ struct ReadLane {
   }
 };
 
+struct ReadLanesBelow {
+  Word target;
+
+  void run(Context c) const {
+    write<Word>(c, target, [](int lane) { return kLaneBits[lane] - 1; });
+  }
+};
+
+// Copies constant memory into the uniforms.
+struct Fetch {
+  Word target, size;
+  const void* source __attribute__((packed, aligned(4)));
+
+  void run(Context c) const { std::memcpy(c.uniforms + (target - kUniform), source, size); }
+};
+
 template <Word Warp::* field>
 struct ReadField {
   Word target;
@@ -87,6 +113,8 @@ struct Fence {
   }
 };
 
+Word hash(uint64_t value) { return value * 0x9e3779b97f4a7c15 >> 32; }
+
 // Follows an access whose result decides a branch. Lanes that keep reading the same value from
 // the same address are waiting for another thread, so they give way to it.
 template <class T>
@@ -100,18 +128,18 @@ struct Watch {
     Poll& last = c.warp.polls[poll];
     uint8_t fewest = kRepeatsUntilSpin;
     for (int lane : Each{c.lanes}) {
-      const Address address = addresses.origin + addresses.offsets[lane];
-      const Word seen = (address * 0x9e3779b97f4a7c15 + uint64_t(c.vector<T>(value)[lane])) *
-                            0xd6e8feb86659fd93 >>
-                        32;
+      const Word address = hash(addresses.origin + addresses.offsets[lane]);
+      const Word seen = hash(c.vector<T>(value)[lane]);
+      const bool moved = std::exchange(last.addresses[lane], address) != address;
+      const bool changed = std::exchange(last.values[lane], seen) != seen;
+      worker.round.scanned |= moved;
+      worker.round.progressed |= !moved && changed && last.repeats[lane];
       last.repeats[lane] =
-          seen == last.seen[lane] ? std::min<int>(last.repeats[lane] + 1, kRepeatsUntilSpin) : 0;
-      last.seen[lane] = seen;
+          moved || changed ? 0 : std::min<int>(last.repeats[lane] + 1, kRepeatsUntilSpin);
       fewest = std::min(fewest, last.repeats[lane]);
     }
     const bool spinning = fewest == kRepeatsUntilSpin;
     if (fewest) c.warp.give_way(spinning ? Wait::Spin : Wait::Turn);
-    worker.round.progressed |= !fewest;
     worker.round.spun |= spinning;
   }
 };
@@ -122,6 +150,9 @@ void add_operation_handlers(Handlers& handlers) {
   handlers.insert({
       {"count_flops", handler<CountFlops>},
       {"thread_index", handler<ReadThreadIndex>},
+      {"first_lane", handler<FirstLane>},
+      {"fetch", handler<Fetch>},
+      {"lanes_below", handler<ReadLanesBelow>},
       {"lane", handler<ReadLane>},
       {"warp_index", handler<ReadField<&Warp::index>>},
       {"votes_for", handler<ReadField<&Warp::votes_for>>},

@@ -9,6 +9,7 @@ namespace {
 constexpr int kIterationsPerTurn = 4096;
 // A loop that runs this many whole turns counts as spinning, whatever it reads.
 constexpr Word kTurnsUntilSpin = 4096;
+constexpr Word kWeightOfScanning = 256;
 
 Address host_address(const char* pointer) { return reinterpret_cast<Address>(pointer); }
 
@@ -55,7 +56,7 @@ void Warp::start() {
 }
 
 bool Warp::take_turn() {
-  fuel = kIterationsPerTurn;
+  fuel = probe_fuel = kIterationsPerTurn;
   pause_ = Wait::None;
   if (running_.wait == Wait::Barrier) resume(running_);
   for (int i = 0; i < path_count_; ++i) {
@@ -120,7 +121,8 @@ bool Warp::follow() {
     if (UNLIKELY(here == kNone)) return false;
     if (here >= Code::kBefore) {
       path.block = here - Code::kBefore;
-      if (fuel <= 0 && path.block != join_at) return suspend(end_turn(path));
+      if (path.block == join_at) continue;
+      if (const Wait wait = refuel(path); wait != Wait::None) return suspend(wait);
       continue;
     }
 
@@ -168,17 +170,31 @@ bool Warp::follow() {
       case Exit::Stop:
         return fail(Trouble::Stopped, path, first(path.lanes), 0);
     }
-    if (path.block <= here && UNLIKELY(--fuel <= 0)) return suspend(end_turn(path));
+    if (path.block <= here && UNLIKELY(--(block.is_injected ? probe_fuel : fuel) <= 0)) {
+      if (const Wait wait = refuel(path); wait != Wait::None) return suspend(wait);
+    }
   }
 }
 
-// Why a path that is out of fuel waits. The warp's other paths get a fresh supply.
-Wait Warp::end_turn(Path& path) {
+// Why a path that is out of fuel must wait, if it must. The warp's other paths get a fresh supply.
+Wait Warp::refuel(Path& path) {
+  const bool is_programs_loop = fuel <= 0;
+  probe_fuel = kIterationsPerTurn;
+  if (!is_programs_loop) {
+    std::this_thread::yield();  // the probe may be waiting for the host
+    return worker->launch.stopped() ? Wait::Turn : Wait::None;
+  }
   fuel = kIterationsPerTurn;
-  if (pause_ != Wait::None) return std::exchange(pause_, Wait::None);
-  worker->round.ran_long = true;
-  path.turns += path.turns < kTurnsUntilSpin;
-  return path.turns == kTurnsUntilSpin ? Wait::Spin : Wait::Turn;
+  Wait wait = std::exchange(pause_, Wait::None);
+  if (wait == Wait::None) {
+    worker->round.ran_long = true;
+    path.turns =
+        std::min(path.turns + (worker->round.scanned ? kWeightOfScanning : 1), kTurnsUntilSpin);
+    if (path.turns < kTurnsUntilSpin) return Wait::Turn;
+    wait = Wait::Spin;
+  }
+  for (Join* join = path.join; join; join = join->parent) join->has_spun = true;
+  return wait;
 }
 
 void Warp::branch(Path& path, const Block& block) {
@@ -230,7 +246,8 @@ void Warp::part(Path& path, const Block& block) {
                 path.block,
                 Word(count(path.lanes)),
                 0,
-                0};
+                0,
+                false};
 }
 
 // True if the path came last, and now goes on with all the lanes.
@@ -245,7 +262,9 @@ bool Warp::arrive(Path& path) {
 }
 
 void Warp::close(Join& join) {
-  worker->tally.blocks[join.branch].idle_lanes += join.issued * join.width - join.busy;
+  if (!join.has_spun) {
+    worker->tally.blocks[join.branch].idle_lanes += join.issued * join.width - join.busy;
+  }
   if (join.parent) {
     join.parent->issued += join.issued;
     join.parent->busy += join.issued * join.width;

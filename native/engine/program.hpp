@@ -81,6 +81,8 @@ struct Block {
   Word rejoin;  // where lanes that part here meet again
   Word operand;
   Word table;
+  Word
+      is_injected;  // its exit is a probe's, which must not change the order of the program's warps
 };
 
 // In `tables`: the number of results and of parameters, then each one's offset and size.
@@ -110,6 +112,7 @@ struct Site {
   Space space;
   Direction direction;
   Word size;
+  Word unused_tail;  // nvcc loads three words as four, even at the end of an array
   Word merged_size;  // of the wide access that ptxas folds it into
   Word is_absorbed;  // into another site's wide access, which bears its cost
   Word row;          // in the counters; kNone if it is not the program's own

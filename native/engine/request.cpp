@@ -25,8 +25,9 @@ Request::Request(Warp& warp, Word shape, Word site, Address offset)
 
 bool Request::admit_together() {
   const Region& region = reach_.region;
-  if (shape_.odd_bits & (site_.size - 1) || reach_for(address_, site_.size) ||
-      !region.holds(address_ + shape_.low, address_ + shape_.high)) {
+  const int64_t high = shape_.high - site_.unused_tail;
+  if (shape_.odd_bits & (site_.size - 1) || reach_for(address_, site_.size - site_.unused_tail) ||
+      !region.holds(address_ + shape_.low, address_ + high)) {
     return false;
   }
   const bool is_local = region.space == Space::Local;
@@ -35,7 +36,7 @@ bool Request::admit_together() {
   reach_.layout = is_local ? Layout::Scattered : shape_.layout;
   reach_.lane_stride = is_local ? worker_.plan.stack_stride() : 0;
   reach_.first_origin = region.begin - shape_.low - offset_;
-  reach_.origin_span = (region.end - region.begin) - (shape_.high - shape_.low);
+  reach_.origin_span = (region.end - region.begin) - (high - shape_.low);
   reach_.phase_bits = phase_bits(region.space) | (site_.size - 1);
   reach_.phase = shape_.origin & reach_.phase_bits;
   reach_.cost = shape_.cost(address_, region.space, site_);
@@ -46,7 +47,9 @@ bool Request::admit_together() {
 }
 
 bool Request::admit_each(char* pointers[kLanes], const Word* sizes) {
-  auto size = [&](int lane) { return sizes ? std::min(sizes[lane], site_.size) : site_.size; };
+  auto size = [&](int lane) {
+    return sizes ? std::min(sizes[lane], site_.size) : site_.size - site_.unused_tail;
+  };
   const Addresses addresses = addresses_of(shape_, address_);
   Shape part;
   auto price = [&](Mask lanes, Space space) {

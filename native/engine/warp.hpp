@@ -52,6 +52,7 @@ struct Join {
   // and how many lanes those used.
   Word branch, width;
   uint64_t issued, busy;
+  bool has_spun;  // then idleness says more about this scheduler than about the program
 };
 
 enum class Wait : Word {
@@ -74,7 +75,7 @@ struct Path {
 
 // What each lane last saw at an access that a loop may be waiting on.
 struct Poll {
-  Word seen[kLanes];
+  Word addresses[kLanes], values[kLanes];  // hashes
   uint8_t repeats[kLanes];
 };
 
@@ -84,7 +85,8 @@ struct Running {
   Mask active = 0;
   Word join_at = kNone;  // the block in front of which to stop
   int32_t fuel = 0;      // iterations of loops left in this turn
-  uint64_t issued = 0;   // instructions since the path last changed
+  int32_t probe_fuel = 0;
+  uint64_t issued = 0;  // instructions since the path last changed
   BlockCounts* counts = nullptr;
 };
 
@@ -108,7 +110,7 @@ struct Warp : Running {
   // Makes the running path stop at the end of its loop's iteration.
   void give_way(Wait why) {
     pause_ = std::max(pause_, why);
-    fuel = 0;
+    fuel = probe_fuel = 0;
   }
 
   // paths.cpp
@@ -124,7 +126,7 @@ struct Warp : Running {
   bool choose_path();
   bool follow();
   void branch(Path& path, const Block& block);
-  Wait end_turn(Path& path);
+  Wait refuel(Path& path);
   void park(const Path& path) { paths_[path_count_++] = path; }
   void settle(const Path& path);
   void part(Path& path, const Block& block);

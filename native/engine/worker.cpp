@@ -8,10 +8,11 @@ namespace {
 // Starting a thread takes about as long as this many instructions.
 constexpr uint64_t kRecruitAfter = 20'000;
 
-// Blocks are stalled after this many rounds of spinning, or, for a wait that does not look like
-// one, after this many instructions a warp without any sign of progress.
+// Blocks are stalled after this many rounds of spinning. A wait that does not look like one shows
+// as so many instructions a warp with no sign of progress. A false alarm only costs memory.
 constexpr uint64_t kStalledRounds = 8;
-constexpr uint64_t kStalledInstructions = uint64_t{1} << 24;
+constexpr uint64_t kStalledWhileScanning = uint64_t{1} << 15;
+constexpr uint64_t kStalledOtherwise = uint64_t{1} << 21;
 
 // Claiming blocks in runs saves contention, but would line up blocks that wait on their neighbours.
 uint64_t claim_size(const Program& program, const Plan& plan) {
@@ -105,14 +106,17 @@ void Worker::watch_for_stall() {
   if (round.progressed) {
     issued_at_progress_ = issued;
     spun_rounds_ = 0;
-    if (std::exchange(stalled_, false)) launch.set_stalled(index_, false);
+    has_scanned_ = false;
+    if (std::exchange(stalled_, false)) launch.set_state(index_, Launch::kWorking);
     return;
   }
+  has_scanned_ |= round.scanned;
   const bool spinning = round.spun && !round.ran_long && ++spun_rounds_ >= kStalledRounds;
-  if (!spinning && issued - issued_at_progress_ < kStalledInstructions * turns_.size()) return;
+  const uint64_t patience = has_scanned_ ? kStalledWhileScanning : kStalledOtherwise;
+  if (!spinning && issued - issued_at_progress_ < patience * turns_.size()) return;
 
   stalled_ = true;
-  launch.set_stalled(index_, true);
+  launch.set_state(index_, spun_rounds_ >= kStalledRounds ? Launch::kSpinning : Launch::kStalled);
   const bool has_room =
       plan.cooperative || resident_.size() * plan.threads() < plan.resident_threads;
   if (launch.all_stalled() && has_room && admit(resident_.size())) {
@@ -121,7 +125,7 @@ void Worker::watch_for_stall() {
     spun_rounds_ = 0;
   } else if (spinning && spun_rounds_ % 1024 == 0) {
     std::this_thread::sleep_for(std::chrono::microseconds(100));
-  } else {
+  } else if (spinning) {
     std::this_thread::yield();
   }
 }

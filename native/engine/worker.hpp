@@ -26,6 +26,7 @@ class Worker {
   // What the warps did in this round of turns.
   struct Round {
     bool progressed, spun, ran_long;
+    bool scanned;  // a loop may be waiting on several addresses in turn
   } round{};
 
   Worker(Launch& launch, Word index);
@@ -50,6 +51,7 @@ class Worker {
   uint64_t removals_seen_ = 0;
   uint64_t issued_at_progress_ = 0;
   uint64_t spun_rounds_ = 0;
+  bool has_scanned_ = false;
   bool stalled_ = false;
 };
 

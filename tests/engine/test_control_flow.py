@@ -138,6 +138,24 @@ def test_a_long_loop_of_one_lane_keeps_the_others_waiting():
     assert (out == 0xFFFFFFFF).all()
 
 
+def test_the_first_active_lane_adds_for_all():
+    body = """
+        rem.u32 %r1, %t, 3; setp.eq.u32 %p1, %r1, 0; @%p1 ret;
+        mov.u32 %r2, %lanemask_lt;
+        activemask.b32 %r3;
+        and.b32 %r4, %r3, %r2;
+        setp.eq.u32 %p2, %r4, 0;
+        @%p2 red.global.add.u32 [%in], %t;
+        atom.global.add.u32 %r5, [%in+4], 1;
+        red.global.add.u32 [%in+8], %t;
+    """
+    sums = np.zeros(3, np.uint32)
+    _, launch = run(body, block=64, in_=sums)
+    present = [t for t in range(64) if t % 3]
+    assert sums.tolist() == [1 + 32, len(present), sum(present)]
+    assert launch.counters["global_requests"] == launch.counters["global_sectors"] == 6
+
+
 def test_a_jump_table_parts_lanes_several_ways():
     body = """
         rem.u32 %r1, %t, 3;

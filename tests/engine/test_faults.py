@@ -102,6 +102,19 @@ def test_a_fault_is_found_after_many_valid_accesses_of_the_same_shape():
         run(body, grid=100, out=np.zeros(3199, np.uint32))
 
 
+def test_a_vector_load_may_overhang_with_elements_that_are_never_used():
+    """nvcc reads the three words of such an array with one load of four."""
+    body = """
+        .shared .align 16 .b8 three[12];
+        st.shared.u32 [three+8], 5;
+        ld.shared.v4.u32 {%r1, %r2, %r3, %r4}, [three];
+        st.global.u32 [%mine], USED;
+    """
+    assert (run(body.replace("USED", "%r3"))[0] == 5).all()
+    with pytest.raises(KernelFault, match="across its end"):
+        run(body.replace("USED", "%r4"))
+
+
 def test_an_unknown_instruction_that_no_thread_reaches_is_no_fault():
     out, _ = run("setp.gt.u32 %p1, %t, 99; @%p1 frobnicate; st.global.u32 [%mine], 1;")
     assert out.all()

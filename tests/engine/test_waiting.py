@@ -51,6 +51,32 @@ def test_blocks_wait_for_later_ones(load, threads):
     assert turn[0] == 4
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_grid_barrier_that_scans_an_array_of_flags(threads):
+    body = """
+        mad.wide.u32 %rd1, %block, 4, %in;
+        st.volatile.global.u32 [%rd1], 1;
+        again: mov.u32 %r1, 0; mov.u32 %r2, 0;
+        next: mad.wide.u32 %rd2, %r1, 4, %in;
+        ld.volatile.global.u32 %r3, [%rd2];
+        add.u32 %r2, %r2, %r3; add.u32 %r1, %r1, 1;
+        setp.lt.u32 %p1, %r1, 32; @%p1 bra next;
+        setp.lt.u32 %p1, %r2, 32; @%p1 bra again;
+        st.global.u32 [%mine], %r2;
+    """
+    out, _ = run(body, grid=32, block=64, in_=np.zeros(32, np.uint32), threads=threads)
+    assert (out == 32).all()
+
+
+def test_lanes_that_wait_for_a_spinning_one_are_not_counted_as_idle():
+    device = engine.Device(1)
+    state = device.memory.allocate(8)
+    kernel = device.load(ptx.Module(source(LOCKED_INCREMENT))).kernel("k")
+    arguments = np.array([0, state.address], np.uint64).tobytes()
+    *_, divergences, idle = kernel.launch((1, 1, 1), (32, 1, 1), arguments).run().blocks.sum(axis=0)
+    assert (divergences, idle) == (31, 0)
+
+
 def test_blocks_start_in_index_order():
     body = """
         mov.u32 %r1, %ctaid.y; mad.lo.u32 %r1, %r1, 5, %block;

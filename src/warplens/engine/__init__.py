@@ -2,6 +2,7 @@
 
 from warplens.engine import processor  # noqa: F401 (first, as it checks the CPU)
 from warplens.engine.device import Device, LoadedModule
+from warplens.engine.folding import Folding
 from warplens.engine.kernel import Kernel
 from warplens.engine.launch import Launch
 from warplens.engine.memory import AddressSpace, Allocation, Kind, OutOfMemory
@@ -13,6 +14,7 @@ __all__ = [
     "Device",
     "Dim3",
     "Fault",
+    "Folding",
     "Kernel",
     "Kind",
     "Launch",

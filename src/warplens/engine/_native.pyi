@@ -104,7 +104,7 @@ class Caller:
 
 class Launch:
     is_complete: bool
-    all_stalled: bool
+    all_spinning: bool
     finished_blocks: int
     duration_ns: int
     blocks: bytes

@@ -6,6 +6,7 @@ straight to the next is several times slower on CPUs whose indirect branch predi
 """
 
 from array import array
+from collections import defaultdict
 from collections.abc import Hashable
 
 from warplens.engine import _native, handlers, registers, x86
@@ -13,7 +14,7 @@ from warplens.engine._native import BEFORE, NONE, Exit
 from warplens.engine.lowering import Routine, Unit
 from warplens.engine.steps import Location, Segment, Step
 
-_MAY_FAULT = ("load", "store", "point", "copy")
+_MAY_FAULT = ("load", "store", "point", "copy", "sum")
 
 
 def arrange(unit: Unit) -> list[Segment]:
@@ -58,6 +59,7 @@ def assemble(unit: Unit, segments: list[Segment], single_step: bool) -> _native.
             _word(segment.rejoin),
             _word(segment.operand),
             labels.get((segment, "collective")) or table(segment.signature or cases),
+            segment.pc is None,
         )
 
     functions = [word for routine in unit.routines for word in function(routine)]
@@ -83,7 +85,7 @@ class _CodeWriter:
         runs = [unit.uniforms.prologue, *(s.steps + s.collective for s in segments)]
         self.addresses = handlers.addresses({step.handler for run in runs for step in run})
         self.joins = {segment.rejoin for segment in segments}
-        self.loops: set[Segment] = set()
+        self.loops: defaultdict[Segment, set[str]] = defaultdict(set)
 
         code.enter()
         code.label("prologue")
@@ -122,14 +124,15 @@ class _CodeWriter:
         assert isinstance(target, Segment)
         if target.index > source.index:
             return target
-        self.loops.add(target)
-        return target, "again"
+        fuel = "probe_fuel" if source.pc is None else "fuel"
+        self.loops[target].add(fuel)
+        return target, fuel
 
     def rarely_used_parts(self, segment: Segment) -> None:
         code = self.code
-        if segment in self.loops:
-            code.label((segment, "again"))
-            code.jump_if_out_of_fuel((segment, "before"))
+        for fuel in sorted(self.loops.get(segment, ())):
+            code.label((segment, fuel))
+            code.jump_if_out_of(fuel, (segment, "before"))
             code.jump(segment)
         if segment in self.loops or segment in self.joins:
             code.label((segment, "before"))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import copy
+import ctypes
 import gc
 import itertools
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from warplens import ptx
 from warplens.engine import _native
@@ -48,6 +50,7 @@ class LoadedModule:
         self.module = module
         self._kernels: dict[str, Kernel] = {}
         self._variables: dict[ptx.Variable, Allocation] = {}
+        self._lenders: dict[ptx.Variable, LoadedModule] = {}
         self._functions: dict[str, int] = {}
         self._lock = threading.RLock()
 
@@ -64,7 +67,7 @@ class LoadedModule:
         return self._allocation(self._declaration(name))
 
     def address(self, variable: ptx.Variable) -> int:
-        return self._allocation(variable).address
+        return self._lenders.get(variable, self)._allocation(variable).address
 
     def function_address(self, name: str) -> int:
         name = self.module.aliases.get(name, name)
@@ -72,6 +75,24 @@ class LoadedModule:
             number = next(self.device.function_numbers)
             self._functions[name] = _native.FUNCTION_WINDOW + number * _FUNCTION_SPACING
         return self._functions[name]
+
+    def host_pointer(self, address: int, size: int) -> int | None:
+        storage = self.device.memory.view(address, size)
+        return None if storage is None else ctypes.addressof(ctypes.c_char.from_buffer(storage))
+
+    def variant(self, edited: ptx.Module, libraries: Sequence[LoadedModule] = ()) -> LoadedModule:
+        """An edited form of this module, with the same variables and addresses of functions.
+
+        The variables of `libraries`, whose functions it includes, stay theirs.
+        """
+        variant = copy.copy(self)
+        variant.module, variant._kernels = edited, {}
+        variant._lenders = {
+            variable: library
+            for library in libraries
+            for variable in library.module.variables.values()
+        }
+        return variant
 
     def unload(self) -> None:
         with self._lock:

@@ -110,8 +110,8 @@ class Launch:
 
     @property
     def waiting(self) -> bool:
-        """Whether all running blocks seem only to wait for a write from elsewhere."""
-        return self._native.all_stalled
+        """Whether all running blocks spin, waiting for a write from elsewhere."""
+        return self._native.all_spinning
 
     def _example(
         self, index: int, space: _native.Space, lanes: int, addresses: list[int]

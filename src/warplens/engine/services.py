@@ -35,6 +35,7 @@ class Services:
         self.faults: list[Fault] = []
         self._output = bytearray()
         self._dropped = 0
+        self._origins: dict[int, str] = {}
 
     def serve(self, callers: list[Caller]) -> list[int] | None:
         service, _ = _SERVICES[self.kernel.unit.routines[callers[0].function].name]
@@ -67,8 +68,10 @@ class Services:
         return count
 
     def malloc(self, caller: Caller, size: int) -> int:
-        device, line = self.kernel.device, self.writer.source_line(self._pc(caller))
-        return device.heap.allocate(size, device.heap_bytes, f"malloc at {line}")
+        device, block = self.kernel.device, caller.block
+        if block not in self._origins:
+            self._origins[block] = f"malloc at {self.writer.source_line(self._pc(caller))}"
+        return device.heap.allocate(size, device.heap_bytes, self._origins[block])
 
     def free(self, caller: Caller, address: int) -> int:
         if address and not self.kernel.device.heap.free(address):

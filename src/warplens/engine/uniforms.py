@@ -29,6 +29,7 @@ class Uniforms:
     def __init__(self, parameter_bytes: int) -> None:
         self.prologue: list[Step] = []
         self._constants: dict[int, Uniform] = {}
+        self._copies: dict[tuple[int, int], Uniform] = {}
         self._parameter_bytes = parameter_bytes
         self._tail = bytearray(-parameter_bytes % 8)
 
@@ -44,6 +45,14 @@ class Uniforms:
         offset = PARAMETERS + self._parameter_bytes + len(self._tail)
         self._tail += (bits % (1 << 64)).to_bytes(size, "little")
         return Uniform(_native.UNIFORM + offset)
+
+    def copy_of(self, pointer: int, size: int) -> Uniform:
+        """Of bytes in the host that no kernel changes."""
+        if (pointer, size) not in self._copies:
+            copy = self._copies[pointer, size] = self.reserve(size=max(size, 8))
+            literals = size, pointer & 0xFFFFFFFF, pointer >> 32
+            self.prologue.append(Step("fetch", (copy,), literals=literals))
+        return self._copies[pointer, size]
 
     def image(self, arguments: bytes, *header: int) -> bytes:
         """Their first contents. `header` has the values that a launch fills in, in order."""

@@ -104,8 +104,8 @@ class Code:
         self._on_warp("3b6b", "live")  # cmp ebp, [live]
         self._jump(_IF_UNEQUAL, label)
 
-    def jump_if_out_of_fuel(self, label: Hashable) -> None:
-        self._on_warp("ff4b", "fuel")  # dec [fuel]
+    def jump_if_out_of(self, fuel: str, label: Hashable) -> None:
+        self._on_warp("ff4b", fuel)  # dec [fuel]
         self._jump(_IF_NOT_POSITIVE, label)
 
     def _lanes_where(self, predicate: Location, negate: bool) -> None:

@@ -1,5 +1,6 @@
 """Parse, link and print PTX; find its control flow and its source lines."""
 
+from warplens.ptx.editing import EditedModule
 from warplens.ptx.errors import PtxError
 from warplens.ptx.flow import Block, ControlFlow
 from warplens.ptx.linker import LinkedModule, link
@@ -23,15 +24,16 @@ from warplens.ptx.model import (
     Variable,
 )
 from warplens.ptx.module import Module
-from warplens.ptx.printer import extract, format_instruction, format_module
+from warplens.ptx.printer import extract, format_instruction, format_module, format_operand
 from warplens.ptx.sources import is_library, user_position
-from warplens.ptx.symbols import reachable, references
+from warplens.ptx.symbols import callees, candidates, reachable, references
 from warplens.ptx.vectorize import merges
 
 __all__ = [
     "Address",
     "Block",
     "ControlFlow",
+    "EditedModule",
     "Function",
     "Group",
     "Instruction",
@@ -51,9 +53,12 @@ __all__ = [
     "Special",
     "Symbol",
     "Variable",
+    "callees",
+    "candidates",
     "extract",
     "format_instruction",
     "format_module",
+    "format_operand",
     "is_library",
     "link",
     "merges",

@@ -94,6 +94,8 @@ class Instruction:
     """Its line in the PTX text."""
     injected: bool = False
     """Whether a probe put it here. Such code has no pc and is never counted."""
+    original: Instruction | None = None
+    """What it was before a probe changed its guard or its arguments."""
     pragmas: tuple[str, ...] = ()
     """Advice to ptxas that stands before it, such as `nounroll`."""
 
@@ -160,3 +162,5 @@ class Function:
     body: list[Instruction | Label] = field(default_factory=list)
     pragmas: tuple[str, ...] = ()
     """Advice to ptxas that holds for the whole kernel."""
+    original: Function | None = None
+    """What it was before probes were put in."""

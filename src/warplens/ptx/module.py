@@ -47,7 +47,7 @@ class Module:
         self.units = units
         self.aliases = aliases
         self.version = max(file.version for file in files)
-        self.target = max((file.target for file in files), key=_rank)
+        self.target = max((file.target for file in files), key=rank)
         self.options = tuple(dict.fromkeys(word for file in files for word in file.options))
         """What follows the architecture in `.target`, such as `debug`."""
         self.pragmas = tuple(dict.fromkeys(word for file in files for word in file.pragmas))
@@ -73,6 +73,10 @@ class Module:
     @functools.cached_property
     def text(self) -> str:
         return self.units[0].file.text
+
+    @property
+    def unedited(self) -> Module:
+        return self
 
     def header(self, name: str) -> Function:
         """A declared function with an empty body."""
@@ -119,7 +123,7 @@ class Module:
             raise PtxError(self.origin(name), self._entries[name].line, str(cause)) from None
 
 
-def _rank(target: str) -> tuple[int, str]:
+def rank(target: str) -> tuple[int, str]:
     return int("".join(filter(str.isdigit, target))), target
 
 

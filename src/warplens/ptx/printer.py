@@ -37,12 +37,12 @@ _NAMES_PER_LINE = 12
 def format_instruction(instruction: Instruction) -> str:
     """One instruction with its guard and without its semicolon."""
     opcode = instruction.opcode
-    operands = [o.name if type(o) is Register else _operand(o) for o in instruction.operands]
+    operands = [o.name if type(o) is Register else format_operand(o) for o in instruction.operands]
     if "|" in opcode:
         opcode, *selectors = opcode.split("|")
         operands = list(map(_selected, operands, selectors))
     text = f"{opcode} {', '.join(operands)}" if operands else opcode
-    return f"@{_operand(instruction.guard)} {text}" if instruction.guard else text
+    return f"@{format_operand(instruction.guard)} {text}" if instruction.guard else text
 
 
 def format_module(module: Module) -> str:
@@ -61,7 +61,7 @@ def extract(module: Module, kernel: str) -> str:
     return _Printer(module, reachable(module, kernel)).text()
 
 
-def _operand(operand: Operand) -> str:
+def format_operand(operand: Operand) -> str:
     match operand:
         case Register() | Special():
             return operand.name
@@ -69,17 +69,17 @@ def _operand(operand: Operand) -> str:
             return str(operand.value)
         case Address(base, offset, coordinates):
             start = str(offset) if base is None else base.name + (f"+{offset}" if offset else "")
-            return f"[{', '.join([start, *map(_operand, coordinates)])}]"
+            return f"[{', '.join([start, *map(format_operand, coordinates)])}]"
         case Real(bits, width):
             return f"0f{bits:08X}" if width == 32 else f"0d{bits:016X}"
         case Symbol(name, offset, generic):
             return (f"generic({name})" if generic else name) + (f"+{offset}" if offset else "")
         case Group("|", items):
-            return "|".join(map(_operand, items))
+            return "|".join(map(format_operand, items))
         case Group(_, (Special(name), Special(), Special(), Integer())):
             return name.removesuffix(".x")
         case Group(mark, items):
-            return mark + ", ".join(map(_operand, items)) + ("}" if mark == "{" else ")")
+            return mark + ", ".join(map(format_operand, items)) + ("}" if mark == "{" else ")")
         case Negated(register):
             return f"!{register.name}"
     return "_"
@@ -127,7 +127,7 @@ def _initial_values(variable: Variable) -> list[str]:
         words = (int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size))
         values = list(map(form.format, words))
     for relocation in variable.relocations:
-        address = _operand(relocation.symbol)
+        address = format_operand(relocation.symbol)
         masked = f"0xFF{'00' * relocation.shift}({address})"
         values[relocation.offset // size] = masked if relocation.size == 1 else address
     return values

@@ -2,7 +2,16 @@
 
 from __future__ import annotations
 
-from warplens.ptx.model import Address, Function, Group, Instruction, Operand, Register, Symbol
+from warplens.ptx.model import (
+    Address,
+    Function,
+    Group,
+    Instruction,
+    Operand,
+    Register,
+    Signature,
+    Symbol,
+)
 from warplens.ptx.module import Module
 
 
@@ -45,3 +54,30 @@ def reachable(module: Module, root: str) -> set[str]:
         found.update(fresh)
         pending += fresh
     return found
+
+
+def callees(module: Module, kernel: str) -> list[str]:
+    """The functions with a body that a kernel can call, in the order that pcs follow."""
+    kernels, found, roots = set(module.kernels), set[str](), [kernel]
+    while roots:
+        fresh = reachable(module, roots.pop()) - found
+        found |= fresh
+        for name in fresh:
+            if name in module.functions:
+                for prototype in module.functions[name].prototypes.values():
+                    roots += [c for c in candidates(module, prototype) if c not in found]
+    return sorted({module.functions[n].name for n in found - kernels if n in module.functions})
+
+
+def candidates(module: Module, prototype: Signature) -> list[str]:
+    """What a call through a pointer may reach: another kernel can have taken any address."""
+
+    def sizes(signature: Signature) -> list[list[int]]:
+        return [
+            [max(v.size, 4) for v in part] for part in (signature.results, signature.parameters)
+        ]
+
+    kernels, wanted = set(module.kernels), sizes(prototype)
+    return [
+        n for n in module.functions if n not in kernels and sizes(module.signatures[n]) == wanted
+    ]

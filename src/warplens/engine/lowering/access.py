@@ -76,15 +76,22 @@ def add_site(
     direction: Direction,
     merged: int | None = None,
     counts: bool = True,
+    unused_tail: int = 0,
 ) -> int:
     """`merged` is the width that ptxas gives the access, or 0 if it folds it into another."""
     unit, row = out.unit, None
     if counts and out.pc is not None and manner.space not in (Space.PARAMETER, Space.CONSTANT):
         row = unit.rows.setdefault(out.pc, len(unit.rows))
-    sizes = manner.size, merged or manner.size, merged == 0
+    sizes = manner.size, unused_tail, merged or manner.size, merged == 0
     consistency = ORDERINGS.index(manner.ordering), SCOPES.index(manner.scope)
     unit.sites.append(Site(space, direction, *sizes, row, out.pc, *consistency))
     return len(unit.sites) - 1
+
+
+def literals(shape: int, site: int, place: Place) -> tuple[int, ...]:
+    """The last operands of a step that reaches memory."""
+    high, low = divmod((WINDOWS[place.space] + place.offset) % (1 << 64), 1 << 32)
+    return shape, site, low, high
 
 
 class Access:
@@ -97,14 +104,15 @@ class Access:
         place: Place,
         manner: Manner,
         direction: Direction,
+        unused_tail: int = 0,
     ) -> None:
+        instruction = instruction and (instruction.original or instruction)
         self.out, self.manner = out, manner
         self.is_polled = instruction in out.polls
         merged = out.merges.get(instruction) if instruction else None
         self.shape = self._survey(place, merged or manner.size, direction is Direction.UPDATE)
-        site = add_site(out, manner, place.space, direction, merged, instruction is not None)
-        offset = (WINDOWS[place.space] + place.offset) % (1 << 64)
-        self.literals = (self.shape, site, offset & 0xFFFFFFFF, offset >> 32)
+        site = add_site(out, manner, place.space, direction, merged, bool(instruction), unused_tail)
+        self.literals = literals(self.shape, site, place)
 
     def _survey(self, place: Place, merged_size: int, is_update: bool) -> int:
         out, size = self.out, self.manner.size
@@ -113,8 +121,7 @@ class Access:
         known = {} if out.is_guarded else out.surveys.setdefault(base, {})
         key = (size, merged_size, is_update, in_window)
         if key not in known:
-            known[key] = out.unit.shapes
-            out.unit.shapes += 1
+            known[key] = out.unit.new_shape()
             kind = base.bits if type(base) is Slot else "uniform"
             handler = f"survey.{kind}.{'window' if in_window else 'generic'}"
             out.step(handler, reads=(base,), literals=(known[key], size))

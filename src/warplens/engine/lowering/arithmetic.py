@@ -5,14 +5,16 @@ from warplens.engine import _native
 from warplens.engine._native import Exit
 from warplens.engine.lowering.emitter import Emitter, Target, flatten
 from warplens.engine.lowering.operands import read
-from warplens.engine.lowering.table import Rule
-from warplens.engine.semantics import Meaning, meaning
+from warplens.engine.lowering.table import Rule, operands
+from warplens.engine.semantics import Meaning, Unsupported, meaning
 from warplens.engine.semantics.datatypes import TYPES
 from warplens.engine.steps import Location, Slot
 
 
 def rule_for(opcode: str) -> Rule:
     """Without `.sync`, a shuffle or a vote takes whichever lanes happen to be active."""
+    if opcode.startswith(("mov.v2.", "mov.v4.")):
+        return Rule(_move_vector)
     return _COLLECTIVE if ".sync" in opcode else _LANEWISE
 
 
@@ -34,6 +36,16 @@ def _lanewise(out: Emitter, instruction: ptx.Instruction) -> None:
         targets.append(out.carry)
     out.apply(instruction.opcode, shape, targets, sources)
     out.count_flops(sense.flops)
+
+
+def _move_vector(out: Emitter, instruction: ptx.Instruction) -> None:
+    type_ = instruction.opcode.rpartition(".")[2]
+    targets, sources = map(flatten, operands(instruction, 2))
+    if len(targets) != len(sources) or type_ not in TYPES:
+        raise Unsupported(f"{instruction.opcode} needs a type, and two vectors of one length")
+    copies = [out.compute(f"mov.{type_}", read(out, source, type_)) for source in sources]
+    for target, copy in zip(targets, copies, strict=True):
+        out.move(target, copy, type_)
 
 
 def _collective(out: Emitter, instruction: ptx.Instruction) -> None:

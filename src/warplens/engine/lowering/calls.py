@@ -108,7 +108,6 @@ def _direct_callee(out: Emitter, name: str) -> ptx.Signature:
 
 
 def _indirect_callees(out: Emitter, name: str) -> tuple[ptx.Signature, list[str]]:
-    """Any function of the right shape may be meant: another kernel can have taken its address."""
     function, module = out.function, out.unit.module
     listed = function.targets.get(name, ())
     if name in module.variables:
@@ -118,16 +117,7 @@ def _indirect_callees(out: Emitter, name: str) -> tuple[ptx.Signature, list[str]
         return signatures[0], list(listed)
     if name not in function.prototypes:
         raise Unsupported(f"{name} is neither a prototype nor a list of functions")
-    wanted, kernels = function.prototypes[name], set(module.kernels)
-    return wanted, [
-        candidate
-        for candidate in module.functions
-        if candidate not in kernels and _sizes(module.signatures[candidate]) == _sizes(wanted)
-    ]
-
-
-def _sizes(signature: ptx.Signature) -> list[list[int]]:
-    return [[max(v.size, 4) for v in part] for part in (signature.results, signature.parameters)]
+    return function.prototypes[name], ptx.candidates(module, function.prototypes[name])
 
 
 def _table(signature: ptx.Signature, slots: Iterable[Sequence[int]]) -> list[int]:

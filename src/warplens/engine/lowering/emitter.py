@@ -7,6 +7,7 @@ for the whole block. It becomes a uniform, which a scalar step computes when the
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -42,8 +43,14 @@ class Emitter:
         self.is_guarded = False
         self.surveys: dict[Location, dict[tuple[int, ...], int]] = {}
         """The shapes that this segment knows of each base register's present value."""
-        self.merges = ptx.merges(flow, unit.module.variables)
+        original = self.function.original
+        self.merges = ptx.merges(
+            ptx.ControlFlow(original) if original else flow, unit.module.variables
+        )
         self.polls = polls(self.instructions)
+        if original:  # what a probe does with a result must not make it one that is waited on
+            own = polls([s for s in original.body if isinstance(s, ptx.Instruction)])
+            self.polls = own | {instruction for instruction in self.polls if instruction.injected}
         self.segment = Segment()
         self.steps = self.segment.steps
         self._locations: dict[str, Location] = {}
@@ -100,6 +107,28 @@ class Emitter:
             case ptx.Integer(value):
                 return self.constant(-bool(value)), False
         raise Unsupported("a predicate is needed")
+
+    def is_unread(self, operand: ptx.Operand, by_probes_too: bool = True) -> bool:
+        if type(operand) is not ptx.Register:
+            return type(operand) is ptx.Sink
+        program, probes = self._read_registers
+        return operand.name not in program and not (by_probes_too and operand.name in probes)
+
+    @functools.cached_property
+    def _read_registers(self) -> tuple[set[str], set[str]]:
+        """Those that the program reads, and those that probes do. It errs towards too many."""
+        names = {formal.name for formal in self.function.signature.results}, set[str]()
+        for instruction in self.instructions:
+            writes_first = instruction.opcode.startswith(("ld", "atom"))
+            pending: list[ptx.Operand | None] = list(instruction.operands[writes_first:])
+            for operand in pending:
+                if type(operand) is ptx.Register:
+                    names[instruction.injected].add(operand.name)
+                elif type(operand) is ptx.Group:
+                    pending += operand.items
+                elif type(operand) is ptx.Address:
+                    pending += (operand.base, *operand.coordinates)
+        return names
 
     def constant(self, bits: int) -> Uniform:
         return self.unit.uniforms.constant(bits)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from warplens import ptx
 from warplens.engine._native import Exit
-from warplens.engine.lowering import arithmetic, asynchronous, calls, memory, waiting  # noqa: F401
+from warplens.engine.lowering import arithmetic, asynchronous, calls, idioms, memory, waiting  # noqa: F401
 from warplens.engine.lowering.emitter import Emitter
 from warplens.engine.lowering.operands import read
 from warplens.engine.lowering.table import RULES, Rule, modifiers, operands
@@ -56,6 +56,7 @@ class _FunctionWalk:
         if out.function.is_kernel and (routine.makes_calls or routine.grows_stack):
             out.steps = entry.steps
             calls.start_stack(out)
+        idioms.simplify(routine.segments, out.constant(0))
         if not entry.steps:
             del routine.segments[0]
 
@@ -63,7 +64,9 @@ class _FunctionWalk:
         out = self.out
         out.pc = None if instruction.injected else len(out.unit.listing)
         if not instruction.injected:
-            out.unit.listing.append(Placed(instruction, out.routine, out.segment))
+            out.unit.listing.append(
+                Placed(instruction.original or instruction, out.routine, out.segment)
+            )
             out.segment.length += 1
 
         mnemonic, rule = _rule_for(instruction.opcode)

@@ -1,15 +1,25 @@
 """Loads, stores, atomics, fences and instructions on addresses."""
 
+from itertools import takewhile
+
 from warplens import ptx
 from warplens.engine import _native, uniforms
 from warplens.engine._native import Direction, Space
-from warplens.engine.lowering.access import ORDERINGS, SCOPES, Access, Manner, manner_of
+from warplens.engine.lowering.access import (
+    ORDERINGS,
+    SCOPES,
+    Access,
+    Manner,
+    add_site,
+    literals,
+    manner_of,
+)
 from warplens.engine.lowering.emitter import STACK_TOP, Emitter, flatten
 from warplens.engine.lowering.operands import read
-from warplens.engine.lowering.symbols import SPACES, WINDOWS, pointee
+from warplens.engine.lowering.symbols import SPACES, WINDOWS, Place, pointee
 from warplens.engine.lowering.table import lowers, modifiers, operands
 from warplens.engine.semantics import Unsupported, atomic_update
-from warplens.engine.steps import Location
+from warplens.engine.steps import Location, Slot, Uniform
 
 _MEMBAR_SCOPES = {"cta": "cta", "gl": "gpu", "sys": "sys"}
 _STACK_ALIGNMENT = 8
@@ -35,14 +45,32 @@ def load(out: Emitter, instruction: ptx.Instruction) -> None:
     manner = _plain_manner(instruction)
     results, address, *_ = operands(instruction, 2, 3)
     targets, place = _elements(results, manner), pointee(out, address, manner.space)
-    end = uniforms.PARAMETERS + out.unit.parameters.size
-    is_argument = place.space is Space.PARAMETER and place.base is None
-    if is_argument and uniforms.PARAMETERS <= place.offset <= end - manner.size:
-        for index, target in enumerate(targets):
-            argument = out.unit.uniforms.parameter(place.offset + index * manner.bits // 8)
-            out.move(target, argument, manner.type)
+    if values := _block_wide(out, place, manner):
+        for target, value in zip(targets, values, strict=True):
+            out.move(target, value, manner.type)
+        return
+    unread = takewhile(lambda target: out.is_unread(target, instruction.injected), targets[:0:-1])
+    unused_tail = len(list(unread)) * manner.bits // 8
+    Access(out, instruction, place, manner, Direction.LOAD, unused_tail).load(targets)
+
+
+def _block_wide(out: Emitter, place: Place, manner: Manner) -> list[Uniform]:
+    """The elements, if the load is of an argument or a constant at a fixed and valid address."""
+    unit, element = out.unit, manner.bits // 8
+    if place.base is not None or place.offset % manner.size:
+        return []
+    if place.space is Space.PARAMETER:
+        if not 0 <= place.offset - uniforms.PARAMETERS <= unit.parameters.size - manner.size:
+            return []
+        start = unit.uniforms.parameter(place.offset)
+    elif place.space is Space.CONSTANT:
+        pointer = unit.symbols.host_pointer(WINDOWS[place.space] + place.offset, manner.size)
+        if pointer is None:
+            return []
+        start = unit.uniforms.copy_of(pointer, manner.size)
     else:
-        Access(out, instruction, place, manner, Direction.LOAD).load(targets)
+        return []
+    return [Uniform(start.offset + index * element) for index in range(manner.count)]
 
 
 @lowers("st")
@@ -62,7 +90,18 @@ def update(out: Emitter, instruction: ptx.Instruction) -> None:
     address, *sources = given[has_result : has_result + 1 + inputs]
     columns = [[read(out, e, manner.type) for e in _elements(s, manner)] for s in sources]
 
-    access = Access(out, instruction, pointee(out, address, manner.space), manner, Direction.UPDATE)
+    place = pointee(out, address, manner.space)
+    is_sum = manner.others == ("add",) and manner.type in ("u32", "s32", "u64")
+    is_uniform = place.space is Space.GLOBAL and not isinstance(place.base, Slot)
+    if is_sum and is_uniform and (not has_result or out.is_unread(given[0])):
+        amount = columns[0][0]
+        amount = out.vector(amount, manner.bits) if isinstance(amount, Slot) else amount
+        site = add_site(out, manner, place.space, Direction.UPDATE)
+        reads = place.base or out.constant(0), amount
+        out.step(f"sum.{manner.bits}", (), reads, literals(out.unit.new_shape(), site, place))
+        return
+
+    access = Access(out, instruction, place, manner, Direction.UPDATE)
     pointers = access.point()
     olds = [
         access.update(instruction.opcode, pointers, index * manner.bits // 8, *values)

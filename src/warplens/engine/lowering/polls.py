@@ -14,7 +14,12 @@ _passes_on = re.compile(r"call\b|brx\b|st\b(?!.*\.(global|shared))").match
 
 def polls(instructions: list[ptx.Instruction]) -> set[ptx.Instruction]:
     """Those that see other threads' writes, and whose results can steer the thread."""
-    candidates = [i for i in instructions if _sees_other_threads(i.opcode)]
+    # A probe that waits for the host holds up its worker instead, and so changes no order.
+    candidates = [
+        i
+        for i in instructions
+        if _sees_other_threads(i.opcode) and not (i.injected and ".sys" in i.opcode)
+    ]
     if not candidates:
         return set()
 

@@ -48,6 +48,7 @@ _CONSTANTS = {
     "%reserved_smem_offset_1": 64,
     "%reserved_smem_offset_end": layout.RESERVED_SHARED,
     "%reserved_smem_offset_cap": layout.RESERVED_SHARED,
+    **{f"%envreg{number}": 0 for number in range(32)},  # but for the two in a launch's header
     "%is_explicit_cluster": 0,
     "%cluster_ctarank": 0,
     "%cluster_nctarank": 1,
@@ -67,7 +68,7 @@ _COMPUTED: dict[str, Callable[[Emitter], Location]] = {
     "%lanemask_eq": lambda out: _lane_bit(out, 1),
     "%lanemask_ge": lambda out: _lane_bit(out, -1),
     "%lanemask_gt": lambda out: _lane_bit(out, -2),
-    "%lanemask_lt": lambda out: out.compute("not.b32", _lane_bit(out, -1)),
+    "%lanemask_lt": lambda out: from_engine(out, "lanes_below"),
     "%lanemask_le": lambda out: out.compute("not.b32", _lane_bit(out, -2)),
     "%clock": lambda out: from_engine(out, "cycles", bits=64),
     "%clock64": lambda out: from_engine(out, "cycles", bits=64),

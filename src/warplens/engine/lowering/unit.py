@@ -22,6 +22,9 @@ class Symbols(Protocol):
 
     def function_address(self, name: str) -> int: ...
 
+    def host_pointer(self, address: int, size: int) -> int | None:
+        """Where these bytes are in this process, if they are valid."""
+
 
 class Site(NamedTuple):
     """One access to memory. The fields are those of its namesake in native/engine/program.hpp."""
@@ -29,6 +32,7 @@ class Site(NamedTuple):
     space: Space
     direction: Direction
     size: int
+    unused_tail: int
     merged_size: int
     is_absorbed: bool
     row: int | None
@@ -78,7 +82,13 @@ class Unit:
         self.shapes = 0
         self.polls = 0
         self._by_name: dict[str, Routine] = {}
-        self.routine(kernel)
+        # A probe's own functions come later, so that pcs are the same with and without it.
+        for name in [kernel, *ptx.callees(self.module.unedited, kernel)]:
+            self.routine(name)
+
+    def new_shape(self) -> int:
+        self.shapes += 1
+        return self.shapes - 1
 
     def routine(self, name: str) -> Routine:
         """Makes the function part of the kernel."""

@@ -56,7 +56,8 @@ def barrier(out: Emitter, instruction: ptx.Instruction) -> None:
 def sleep(out: Emitter, instruction: ptx.Instruction) -> None:
     """Any time from none to twice that asked for is allowed, so it only lets others run."""
     modifiers(instruction, ("u32",))
-    out.end(Exit.SLEEP)
+    if not instruction.injected:
+        out.end(Exit.SLEEP)
 
 
 @lowers("trap", "brkpt", ends_segment=True)
