@@ -1,0 +1,68 @@
+"""The memory through which instrumented code and the host talk."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from warplens import ptx
+from warplens.probe.core.code import Code
+from warplens.probe.core.inspection import Instruction, Where
+from warplens.probe.core.ir import PREFIX, Type, Value
+
+if TYPE_CHECKING:
+    from warplens.probe.core.state import Local, SharedArray
+    from warplens.probe.core.tables import Table
+
+CONTEXT = f"{PREFIX}context"
+"""A constant array of 64-bit words, which the host fills in before each launch. While it holds
+zeros, the code runs all the same, and drops what it has no room for."""
+WORD = 8
+
+
+class SiteInfo(NamedTuple):
+    where: Where
+    instruction: Instruction
+
+
+class Row(NamedTuple):
+    site: int | None
+    label: str | None
+
+
+@dataclass
+class Layout:
+    module: ptx.Module
+    sites: list[SiteInfo] = field(default_factory=list)
+    context: dict[Hashable, int] = field(default_factory=dict)
+    """The index of each word: a `Setting`, or an output and the name of one of its figures."""
+    rows: dict[Table, dict[Row, int]] = field(default_factory=dict)
+    labels: dict[str, int] = field(default_factory=dict)
+    """Those that records carry, numbered from 1."""
+    shared: dict[SharedArray, str] = field(default_factory=dict)
+    locals: dict[Local, int] = field(default_factory=dict)
+    """The offsets of those that callees use, and that are therefore in memory."""
+    _site_ids: dict[SiteInfo, int] = field(default_factory=dict)
+
+    def site_id(self, where: Where, instruction: Instruction) -> int:
+        site = SiteInfo(where, instruction)
+        if site not in self._site_ids:
+            self._site_ids[site] = len(self.sites)
+            self.sites.append(site)
+        return self._site_ids[site]
+
+    def word(self, code: Code, key: Hashable, type_: Type = "u64") -> Value:
+        address = ptx.Address(
+            ptx.Symbol(CONTEXT), WORD * self.context.setdefault(key, len(self.context))
+        )
+        return code.once(("context", key), lambda: code.fetch("ld.const.b64", type_, address))
+
+    def has_address(self, instruction: Instruction, name: str) -> bool:
+        """Labels, prototypes and the arguments of calls have none."""
+        function = instruction.block.function.syntax
+        if name in function.variables:
+            return function.variables[name].space != "param"
+        return instruction.name != "call" and (
+            name in self.module.variables or name in self.module.signatures
+        )

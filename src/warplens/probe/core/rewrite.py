@@ -1,0 +1,184 @@
+"""Puts probes' code into kernels, from PTX to PTX."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from warplens import ptx
+from warplens.probe.core import calls
+from warplens.probe.core.arithmetic import unary
+from warplens.probe.core.code import Code, Scope
+from warplens.probe.core.definition import Hook, Probe
+from warplens.probe.core.errors import Mistake, ProbeError
+from warplens.probe.core.inspection import Function, Instruction, Kernel, Where
+from warplens.probe.core.ir import Flattener
+from warplens.probe.core.layout import CONTEXT, WORD, Layout
+from warplens.probe.core.site import Place, Site
+
+# `match`, `nanosleep` and scoped accesses need the one, and `isspacep.param` the other.
+_LEAST_TARGET = "sm_70"
+_LEAST_VERSION = (7, 7)
+_EXITS = (Where.FUNCTION_EXIT, Where.KERNEL_EXIT)
+
+
+@dataclass(frozen=True)
+class Instrumented:
+    module: ptx.Module
+    """The original, with the kernels and their callees rewritten. They launch as before."""
+    layout: Layout
+
+
+def instrument(kernels: Sequence[Kernel], probes: Sequence[Probe]) -> Instrumented:
+    """The kernels are of one module. Code that they share is rewritten as the first one's."""
+    module = kernels[0].module
+    layout = Layout(module)
+    hooks: defaultdict[Where, list[tuple[Probe, Hook]]] = defaultdict(list)
+    for probe in probes:
+        for hook in probe.hooks:
+            hooks[hook.where].append((probe, hook))
+
+    owners = {f.mangled: (kernel, f) for kernel in reversed(kernels) for f in kernel.functions}
+    rewriters = [_Rewriter(layout, hooks, *owner) for owner in owners.values()]
+    for rewriter in sorted(rewriters, key=lambda rewriter: rewriter.function.is_kernel):
+        rewriter.build()
+    functions = {rewriter.function.mangled: rewriter.finish(set(owners)) for rewriter in rewriters}
+
+    variables = [_array(CONTEXT, "const", max(len(layout.context), 1))]
+    variables += [_array(name, "shared", array.length) for array, name in layout.shared.items()]
+    libraries = list(dict.fromkeys(library for probe in probes for library in probe.libraries))
+    edited = ptx.EditedModule(
+        module, functions, variables, libraries, _LEAST_VERSION, _LEAST_TARGET
+    )
+    return Instrumented(edited, layout)
+
+
+def _array(name: str, space: str, words: int) -> ptx.Variable:
+    linkage = "visible" if space == "const" else ""
+    return ptx.Variable(name, space, "b64", words * WORD, WORD, linkage, is_array=True)
+
+
+class _Rewriter:
+    def __init__(
+        self,
+        layout: Layout,
+        hooks: dict[Where, list[tuple[Probe, Hook]]],
+        kernel: Kernel,
+        function: Function,
+    ) -> None:
+        self.layout, self.hooks, self.kernel, self.function = layout, hooks, kernel, function
+        old = function.syntax
+        self.new = replace(
+            old, registers=dict(old.registers), variables=dict(old.variables), original=old
+        )
+        self.code = Code(self.new)
+        self.start, self.end = Scope(None), Scope(None)
+        self.places = {instruction.syntax: Place() for instruction in function.instructions}
+        self.sequences = calls.sequences(function)
+        for instruction in self.sequences:
+            self.places[instruction].is_in_call = True
+
+    def build(self) -> None:
+        for where, instruction, scope in self._sites():
+            hooks = [pair for pair in self.hooks.get(where, ()) if pair[1].selects(instruction)]
+            if not hooks:
+                continue
+            place = self.places[instruction.syntax]
+            site = Site(self.code, self.layout, self.kernel, where, instruction, place)
+            with self.code.at(scope):
+                if where in _EXITS and instruction.is_guarded and scope is not self.end:
+                    with self.code.when(site.guard):
+                        self._run(hooks, site)
+                else:
+                    self._run(hooks, site)
+
+    def _run(self, hooks: list[tuple[Probe, Hook]], site: Site) -> None:
+        for probe, hook in hooks:
+            try:
+                hook.build(site)
+            except Mistake as mistake:
+                raise ProbeError(probe.file, None, str(mistake)) from None
+
+    def _sites(self) -> Iterator[tuple[Where, Instruction, Scope]]:
+        function = self.function
+        if not function.instructions:
+            return
+        returning = Where.KERNEL_EXIT if function.is_kernel else Where.FUNCTION_EXIT
+        entry = Where.KERNEL_ENTRY if function.is_kernel else Where.FUNCTION_ENTRY
+        yield entry, function.instructions[0], self.start
+        for block in function.blocks:
+            for segment in block.segments:
+                for instruction in segment:
+                    place = self.places[instruction.syntax]
+                    if instruction is block.instructions[0]:
+                        yield Where.BLOCK_ENTRY, instruction, place.before
+                    if instruction is segment[0]:
+                        yield Where.SEGMENT_ENTRY, instruction, place.before
+                    yield Where.BEFORE, instruction, place.before
+                    if instruction is block.instructions[-1]:
+                        yield Where.BLOCK_EXIT, instruction, place.before
+                    if instruction.name in ("ret", "exit"):
+                        kind = returning if instruction.name == "ret" else Where.KERNEL_EXIT
+                        yield kind, instruction, place.before
+                    elif "branch" not in instruction.classes:
+                        yield Where.AFTER, instruction, place.after
+        if _can_run_off_its_end(function):
+            yield returning, function.instructions[-1], self.end
+
+    def finish(self, rewritten: set[str]) -> ptx.Function:
+        state = calls.State(self.layout, self.code, rewritten)
+        instructions = {
+            s: self._guarded(state.passed_in(s), place) for s, place in self.places.items()
+        }
+        flattener = Flattener()
+
+        def add(scopes: Sequence[Scope], beside: ptx.Instruction) -> None:
+            for scope in scopes:
+                body.extend(flattener.statements(scope.body.nodes, beside.positions))
+
+        body: list[ptx.Instruction | ptx.Label] = []
+        if self.function.instructions:
+            add([state.prologue, self.code.entry, self.start], self.function.instructions[0].syntax)
+        for statement in self.function.syntax.body:
+            if isinstance(statement, ptx.Label):
+                body.append(statement)
+                continue
+            # Nothing may come between a call and the passing of its arguments and results.
+            sequence = self.sequences.get(statement) or calls.Sequence([statement], [])
+            if statement is sequence.leading[0]:
+                for each in sequence.leading:
+                    place = self.places[each]
+                    add([place.setup, place.before, place.capture], each)
+                    if each is not sequence.leading[-1]:
+                        add([place.after], each)
+                body += [instructions[each] for each in sequence.leading + sequence.trailing]
+                add([self.places[sequence.leading[-1]].after], sequence.leading[-1])
+                for each in sequence.trailing:
+                    place = self.places[each]
+                    add([place.before, place.capture, place.after], each)
+        if self.function.instructions:
+            add([self.end], self.function.instructions[-1].syntax)
+        self.new.body = body
+        return self.new
+
+    def _guarded(self, instruction: ptx.Instruction, place: Place) -> ptx.Instruction:
+        """A skipped instruction stays, and so keeps its pc, under a guard that is false."""
+        if place.skip is None:
+            return instruction
+        code = self.code
+        with code.at(place.capture):
+            runs = unary(code, "not", code.load(place.skip))
+            if instruction.guard:
+                runs = code.fetch("and.pred", "pred", runs, instruction.guard)
+        assert isinstance(runs.operand, ptx.Register)
+        return replace(instruction, guard=runs.operand, original=instruction)
+
+
+def _can_run_off_its_end(function: Function) -> bool:
+    last, body = function.instructions[-1], function.syntax.body
+    falls_through = last.is_guarded or not last.classes & {"branch", "exit"}
+    return falls_through or (
+        isinstance(body[-1], ptx.Label)
+        and not ptx.ControlFlow(function.syntax).blocks[-1].instructions
+    )

@@ -1,0 +1,237 @@
+"""A place where probe code goes, and what that code can read and change there."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from warplens import ptx
+from warplens.probe.core.arithmetic import binary, compare, convert, is_float, reinterpret, unary
+from warplens.probe.core.code import Code, Scope, Variable, move
+from warplens.probe.core.errors import Mistake
+from warplens.probe.core.inspection import Instruction, Kernel, Operand, Where
+from warplens.probe.core.ir import Number, Type, Value
+from warplens.ptx.lexicon import TYPE_SIZES
+
+if TYPE_CHECKING:
+    from warplens.probe.core.layout import Layout
+
+_VALUE_TYPES: dict[str, Type] = {"pred": "pred", "f32": "f32", "f64": "f64", "u64": "u64"}
+
+
+class Place:
+    """The code around one instruction, which all its sites share."""
+
+    def __init__(self) -> None:
+        self.before, self.after = Scope(None), Scope(None)
+        self.capture = Scope(None)
+        """Saves, just ahead of the instruction, what the code after it wants to know."""
+        self.skip: Variable | None = None
+        self.setup = Scope(None)
+        self.is_in_call = False
+        """Whether the instruction passes an argument or a result."""
+
+
+@dataclass(frozen=True)
+class Site:
+    code: Code
+    layout: Layout
+    kernel: Kernel
+    where: Where
+    instruction: Instruction
+    """For the entry of a kernel, a function, a block or a segment, its first."""
+    place: Place
+
+    @cached_property
+    def id(self) -> int:
+        """Its index in `Layout.sites`."""
+        return self.layout.site_id(self.where, self.instruction)
+
+    @property
+    def segment(self) -> list[Instruction]:
+        """The instructions around it that the same lanes run."""
+        return next(s for s in self.instruction.block.segments if self.instruction.pc <= s[-1].pc)
+
+    @contextlib.contextmanager
+    def _ahead_of_instruction(self) -> Iterator[None]:
+        """An instruction can overwrite its own sources, and even its guard."""
+        is_after = self.where is Where.AFTER
+        with self.code.at(self.place.capture) if is_after else contextlib.nullcontext():
+            yield
+
+    @property
+    def guard(self) -> Value:
+        """Whether the instruction takes effect in this lane."""
+        guard = self.instruction.syntax.guard
+        if guard is None:
+            return self.code.lift(True)
+        return self.read(self.instruction.block.function.operand(guard))
+
+    def register(self, name: str) -> Operand:
+        """Any register of the function. Reading it gives its value at this site."""
+        function = self.instruction.block.function
+        if name not in function.syntax.registers:
+            raise Mistake(f"{function.name} has no register {name}")
+        return function.operand(ptx.Register(name), is_result=True)
+
+    def read(self, operand: Operand) -> Value:
+        """A source as the instruction sees it; a result as it is now. `[a]` gives the address."""
+        with contextlib.nullcontext() if operand.is_result else self._ahead_of_instruction():
+            return self._read(operand)
+
+    def _read(self, operand: Operand) -> Value:
+        code = self.code
+        match operand.syntax:
+            case ptx.Integer(value):
+                return code.lift(value)
+            case ptx.Real(_, width) as real:
+                return Value(real, "f32" if width == 32 else "f64")
+            case ptx.Negated(register):
+                return code.fetch("not.pred", "pred", register, effect="none")
+            case ptx.Address(base, offset):
+                start: Number = 0
+                if base:
+                    start = self._read(self.instruction.block.function.operand(base, "u64"))
+                address = binary(code, "+", start, offset) if offset else start
+                # An address of 32 bits wraps around as such.
+                is_narrow = isinstance(start, Value) and start.type == "u32"
+                return convert(code, convert(code, address, "u32") if is_narrow else address, "s64")
+            case ptx.Symbol(name) if not self.layout.has_address(self.instruction, name):
+                raise Mistake(f"{operand.text} has no value")
+        if operand.bits > 64:
+            raise Mistake(f"{operand.text} has {operand.bits} bits, and a probe's values have 64")
+        type_ = _VALUE_TYPES.get(operand.type) or ("s64" if operand.type[0] == "s" else "u32")
+        if operand.type in _VALUE_TYPES or operand.type in ("u32", "s64"):
+            return code.fetch(move(type_), type_, operand.syntax, effect="none")
+        source = operand.syntax
+        if operand.bits == 16:  # it may be declared as a half, which cvt would refuse
+            source = code.register("b16")
+            code.emit("mov.b16", source, operand.syntax, effect="none")
+        return code.fetch(f"cvt.{type_}.{operand.type}", type_, source, effect="none")
+
+    def write(self, operand: Operand, number: Number) -> None:
+        """Changes a register for good. The value is converted to the register's type."""
+        code, register = self.code, operand.syntax
+        if not isinstance(register, ptx.Register) or operand.bits > 64:
+            raise Mistake(f"{operand.text} cannot be written: it is no register of up to 64 bits")
+        type_ = _VALUE_TYPES.get(operand.type) or ("u64" if operand.bits == 64 else "u32")
+        value = convert(code, number, type_)
+        if operand.bits in (8, 16):
+            narrow = code.register("b16")
+            code.emit("cvt.u16.u32", narrow, value, effect="none")
+            code.emit("mov.b16" if operand.bits == 16 else "cvt.u8.u16", register, narrow)
+        else:
+            code.emit(move(type_), register, value)
+
+    def read_bits(self, operand: Operand) -> Value:
+        value = self.read(operand)
+        if is_float(value.type):
+            return reinterpret(self.code, value, "u32" if value.type == "f32" else "u64")
+        return (
+            value if operand.bits in (1, 64) else binary(self.code, "&", value, 2**operand.bits - 1)
+        )
+
+    def write_bits(self, operand: Operand, bits: Number) -> None:
+        type_ = _VALUE_TYPES.get(operand.type, "u64")
+        self.write(operand, reinterpret(self.code, bits, type_) if is_float(type_) else bits)
+
+    def skip(self) -> None:
+        """The lanes that come here do not carry out the instruction, as if its guard were false."""
+        code, place = self.code, self.place
+        if self.where is not Where.BEFORE:
+            raise Mistake("only code that runs before an instruction can skip it")
+        if place.is_in_call:
+            raise Mistake(f"`{self.instruction.text}` is part of a call, and cannot be skipped")
+        if place.skip is None:
+            place.skip = code.variable("pred")
+            with code.at(place.setup):
+                code.store(place.skip, code.lift(False))
+        code.store(place.skip, code.lift(True))
+
+    @cached_property
+    def accesses(self) -> list[Access]:
+        """What the instruction does to memory. A copy reads, and then writes."""
+        instruction = self.instruction
+        addresses = [operand for operand in instruction.operands if operand.kind == "address"]
+        pairs = list(zip(addresses, instruction.spaces, strict=False))
+        if len(pairs) == 2:
+            return [Access(self, *pairs[1], True, False), Access(self, *pairs[0], False, True)]
+        classes, words = instruction.classes, set(instruction.modifiers)
+        if instruction.name in ("mbarrier", "cp"):
+            if "inval" in words or (instruction.name == "cp" and "noinc" not in words):
+                return []
+            reads, writes = "init" not in words, not words & {"test_wait", "try_wait"}
+        else:
+            reads, writes = "store" not in classes, "load" not in classes
+        return [Access(self, address, space, reads, writes) for address, space in pairs]
+
+
+@dataclass(frozen=True)
+class Access:
+    site: Site
+    operand: Operand
+    space: str
+    """As the instruction names it, so perhaps `generic`."""
+    reads: bool
+    writes: bool
+
+    @property
+    def size(self) -> Number:
+        """In bytes, for each lane. It is static for all but a bulk copy."""
+        instruction = self.site.instruction
+        if instruction.name == "cp" and "mbarrier" not in instruction.modifiers:
+            size = instruction.operands[2]
+            return (
+                size.syntax.value if isinstance(size.syntax, ptx.Integer) else self.site.read(size)
+            )
+        if instruction.name.endswith("matrix"):
+            return 16
+        count = next((int(w[1:]) for w in instruction.modifiers if w in ("v2", "v4", "v8")), 1)
+        return count * TYPE_SIZES[instruction.types[-1]]
+
+    @property
+    def address(self) -> Value:
+        """Within `space`. It means nothing in lanes where the access is not `active`."""
+        if self.space == "param" and isinstance(
+            getattr(self.operand.syntax, "base", None), ptx.Symbol
+        ):
+            return self.site.code.lift(self.operand.syntax.offset)  # type: ignore[union-attr]
+        return self.site.read(self.operand)
+
+    @property
+    def active(self) -> Value:
+        """Whether this lane makes the access."""
+        site, instruction = self.site, self.site.instruction
+        limits = instruction.operands[
+            3 : len(instruction.operands) - ("L2::cache_hint" in instruction.modifiers)
+        ]
+        if (
+            instruction.name != "cp"
+            or "bulk" in instruction.modifiers
+            or not (self.reads and limits)
+        ):
+            return site.guard
+        limit = site.read(limits[0])
+        is_read = (
+            unary(site.code, "not", limit)
+            if limit.type == "pred"
+            else compare(site.code, "!=", limit, 0)
+        )
+        return binary(site.code, "&", site.guard, is_read)
+
+    def is_in(self, space: str) -> Value | bool:
+        """Whether it points there, which for a generic address differs between lanes."""
+        if self.space != "generic":
+            return self.space == space
+        code, address = self.site.code, self.address
+
+        def test(space: str) -> Value:
+            return code.compute(f"isspacep.{space}", "pred", address)
+
+        if space != "global":
+            return test(space)
+        read_only = binary(code, "|", test("const"), test("param"))
+        return binary(code, "&", test("global"), unary(code, "not", read_only))

@@ -1,0 +1,104 @@
+"""What a probe keeps between sites, and what the host tells it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from warplens import ptx
+from warplens.probe.core.arithmetic import compare, convert
+from warplens.probe.core.code import Variable
+from warplens.probe.core.ir import BITS, PREFIX, Number, Type, Value
+from warplens.probe.core.layout import WORD
+from warplens.probe.core.site import Site
+
+STATE = ptx.Register(f"%{PREFIX}state")
+"""Points to the `Local`s that are in memory. Callees get it as one more argument."""
+
+
+@dataclass(eq=False)
+class Setting:
+    """A number that the host can change for each launch, with no new rewrite."""
+
+    name: str
+    type: Literal["s64", "f64"]
+    default: float = 0
+
+    def read(self, site: Site) -> Value:
+        return site.layout.word(site.code, self, self.type)
+
+
+@dataclass(eq=False)
+class Local:
+    """A variable that lasts for a thread, through calls too."""
+
+    type: Type
+    initial: float = 0
+
+    def read(self, site: Site) -> Value:
+        code, home = site.code, self._home(site)
+        if isinstance(home, Variable):
+            return code.load(home)
+        return convert(
+            code, code.fetch(f"ld.b{BITS[self.stored_type]}", self.stored_type, home), self.type
+        )
+
+    def write(self, site: Site, number: Number) -> None:
+        code, home = site.code, self._home(site)
+        value = convert(code, number, self.type)
+        if isinstance(home, Variable):
+            code.store(home, value)
+        else:
+            code.emit(f"st.b{BITS[self.stored_type]}", home, convert(code, value, self.stored_type))
+
+    @property
+    def stored_type(self) -> Type:
+        return "u32" if self.type == "pred" else self.type
+
+    def _home(self, site: Site) -> Variable | ptx.Address:
+        """Callees are rewritten first, so a kernel knows which of these they use."""
+        code, in_memory = site.code, site.layout.locals
+        if self in in_memory or not code.function.is_kernel:
+            return ptx.Address(STATE, in_memory.setdefault(self, WORD * len(in_memory)))
+
+        def declare() -> Value:
+            variable = code.variable(self.type)
+            code.store(variable, convert(code, self.initial, self.type))
+            return Value(variable.register, self.type)
+
+        register = code.once(self, declare).operand
+        assert isinstance(register, ptx.Register)
+        return Variable(register, self.type)
+
+
+@dataclass(eq=False)
+class SharedArray:
+    """64-bit words for each thread block, with arbitrary first contents.
+
+    Past its end, a read gives 0 and a write is dropped.
+    """
+
+    length: int
+
+    def read(self, site: Site, index: Number) -> Value:
+        code, result = site.code, site.code.variable("u64")
+        code.store(result, convert(code, 0, "u64"))
+        with code.when(self._holds(site, index)):
+            word = code.fetch("ld.volatile.shared.b64", "u64", self._address(site, index))
+            code.store(result, word)
+        return code.load(result)
+
+    def write(self, site: Site, index: Number, number: Number) -> None:
+        code = site.code
+        with code.when(self._holds(site, index)):
+            value = convert(code, number, "u64")
+            code.emit("st.volatile.shared.b64", self._address(site, index), value)
+
+    def _holds(self, site: Site, index: Number) -> Value:
+        return compare(site.code, "<", convert(site.code, index, "u64"), self.length)
+
+    def _address(self, site: Site, index: Number) -> ptx.Address:
+        code, names = site.code, site.layout.shared
+        symbol = ptx.Symbol(names.setdefault(self, f"{PREFIX}shared{len(names)}"))
+        start = code.once(self, lambda: code.compute("mov.u32", "u32", symbol))
+        return code.address(
+            code.compute("mad.lo.u32", "u32", convert(code, index, "u32"), WORD, start)
+        )

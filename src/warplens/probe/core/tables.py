@@ -1,0 +1,116 @@
+"""Results that are added up on the device."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from warplens.probe.core import warp
+from warplens.probe.core.arithmetic import binary, compare, convert, is_float
+from warplens.probe.core.errors import Mistake
+from warplens.probe.core.ir import Number, Value
+from warplens.probe.core.layout import WORD, Row
+from warplens.probe.core.site import Site
+
+SHARDS = 8
+"""Copies of a table that has no unit, so that multiprocessors do not fight over its cache lines."""
+SIGN = 1 << 63
+
+_UNITS = {"block": warp.block_in_grid, "warp": warp.warp_in_grid, "thread": warp.thread_in_grid}
+
+
+@dataclass(eq=False)
+class Table:
+    """Counters or histograms, in zeroed memory that is laid out as [unit or shard][row][bin].
+
+    The context has its `"address"`, 0 for none, and its `"stride"` in bytes from unit to unit. A
+    cell of sums holds a signed integer. One of maxima holds the value plus `SIGN`, and one of
+    minima the complement of that, so that 0 means that there was none.
+    """
+
+    name: str
+    by_site: bool = False
+    unit: Literal["block", "warp", "thread"] | None = None
+    bins: int | None = None
+    combine: Literal["sum", "max", "min"] = "sum"
+
+    def update(self, site: Site, amount: Number, bin: Number = 0, label: str | None = None) -> None:
+        """Each lane that comes here takes part. A bin out of range counts as the nearest one."""
+        code, bins = site.code, self.bins or 1
+        if is_float(code.lift(amount).type) or is_float(code.lift(bin).type):
+            raise Mistake(f"{self.name} counts in integers, so scale a float and take int() of it")
+        rows = site.layout.rows.setdefault(self, {})
+        row = rows.setdefault(Row(site.id if self.by_site else None, label), len(rows))
+        start = code.once(self, lambda: self._start(site))
+        offset = row * bins * WORD
+        if isinstance(bin, Value):
+            index = binary(code, "min", binary(code, "max", bin, 0), bins - 1)
+            start = code.compute("mad.wide.u32", "u64", convert(code, index, "u32"), WORD, start)
+        else:
+            offset += WORD * min(max(int(bin), 0), bins - 1)
+
+        value = convert(code, amount, "u64")
+        if self.combine != "sum":
+            value = binary(code, "^", value, SIGN if self.combine == "max" else SIGN - 1)
+        exists = code.once((self, "exists"), lambda: compare(code, "!=", self._address(site), 0))
+        with code.when(exists):
+            operation = "add" if self.combine == "sum" else "max"
+            code.emit(f"red.global.{operation}.u64", code.address(start, offset), value)
+
+    def _address(self, site: Site) -> Value:
+        return site.layout.word(site.code, (self, "address"))
+
+    def _start(self, site: Site) -> Value:
+        code = site.code
+        unit = (
+            _UNITS[self.unit](code)
+            if self.unit
+            else binary(code, "%", code.special("%smid"), SHARDS)
+        )
+        stride = site.layout.word(code, (self, "stride"))
+        return binary(code, "+", self._address(site), binary(code, "*", unit, stride))
+
+
+@dataclass(eq=False)
+class Array:
+    """Zeroed 64-bit words that the probe indexes itself.
+
+    The context has its `"address"` and its `"capacity"` in words. An access past that is dropped,
+    or reads 0. The word at index `capacity` keeps the greatest such index.
+    """
+
+    name: str
+
+    def read(self, site: Site, index: Number) -> Value:
+        code, result = site.code, site.code.variable("u64")
+        code.store(result, convert(code, 0, "u64"))
+        with code.when(self._check(site, index)):
+            address = code.address(self._element(site, index))
+            code.store(result, code.fetch("ld.relaxed.gpu.global.b64", "u64", address))
+        return code.load(result)
+
+    def write(self, site: Site, index: Number, number: Number) -> None:
+        self._change(site, "st.relaxed.gpu.global.b64", index, number)
+
+    def add(self, site: Site, index: Number, number: Number) -> None:
+        self._change(site, "red.global.add.u64", index, number)
+
+    def _change(self, site: Site, opcode: str, index: Number, number: Number) -> None:
+        code = site.code
+        with code.when(self._check(site, index)):
+            code.emit(
+                opcode, code.address(self._element(site, index)), convert(code, number, "u64")
+            )
+
+    def _check(self, site: Site, index: Number) -> Value:
+        code, capacity = site.code, site.layout.word(site.code, (self, "capacity"))
+        index = convert(code, index, "u64")
+        fits = compare(code, "<", index, capacity)
+        exists = compare(code, "!=", capacity, 0)
+        with code.when(code.compute("xor.pred", "pred", exists, fits)):
+            address = code.address(self._element(site, capacity))
+            code.emit("red.global.max.u64", address, index)
+        return fits
+
+    def _element(self, site: Site, index: Number) -> Value:
+        code = site.code
+        start = site.layout.word(code, (self, "address"))
+        return code.compute("mad.lo.u64", "u64", convert(code, index, "u64"), WORD, start)
