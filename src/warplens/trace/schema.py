@@ -65,6 +65,14 @@ TABLES: dict[str, dict[str, str]] = {
         "branch": TEXT,  # jump, guard, fork or loop; null for other instructions
         "bounded": FLAG,  # the branch tests the thread's index against a bound
         "guarded_block": INTEGER,  # the first block that a guard skips
+        "rejoin_block": INTEGER,  # null at the function's end
+        "meeting_block": INTEGER,  # where a branch's sides run into the same code, before that
+        "idiom": TEXT,  # increment, retry or parameter
+        "near_file": TEXT,  # where `line` is null, the nearest place that has one
+        "near_line": INTEGER,
+        "caller_file": TEXT,  # the user's outermost line, if a function was inlined there
+        "caller_line": INTEGER,
+        "called_file": TEXT,  # of the library function that `line` calls
     },
     "launches": {
         "launch": INTEGER,

@@ -34,13 +34,13 @@ def bounded(function: ptx.Function) -> set[ptx.Instruction]:
 
     def spread_to(instruction: ptx.Instruction, spread: _Spread) -> None:
         written = [o for o in instruction.operands[:1] if not isinstance(o, ptx.Address)]
-        for name in _names(written):
+        for name in register_names(written):
             if spreads.get(name, _Spread.UNIFORM) < spread:
                 spreads[name] = spread
                 pending.append(name)
 
     for instruction in instructions:
-        for name in _names(instruction.operands[1:]):
+        for name in register_names(instruction.operands[1:]):
             readers[name].append(instruction)
         if _is_private(instruction, function):
             spread_to(instruction, _Spread.SCATTERED)
@@ -51,7 +51,8 @@ def bounded(function: ptx.Function) -> set[ptx.Instruction]:
     return {
         instruction
         for instruction in instructions
-        if instruction.guard and spreads.get(next(_names([instruction.guard]))) is _Spread.ORDERED
+        if instruction.guard
+        and spreads.get(next(register_names([instruction.guard]))) is _Spread.ORDERED
     }
 
 
@@ -77,7 +78,7 @@ def _keeps_order(instruction: ptx.Instruction) -> bool:
     return instruction.opcode.endswith(".pred") or (mnemonic in _KEEP_ORDER and not hashes)
 
 
-def _names(operands: Iterable[ptx.Operand]) -> Iterator[str]:
+def register_names(operands: Iterable[ptx.Operand]) -> Iterator[str]:
     for operand in operands:
         match operand:
             case ptx.Register(name) | ptx.Special(name) | ptx.Negated(ptx.Register(name)):
@@ -85,4 +86,4 @@ def _names(operands: Iterable[ptx.Operand]) -> Iterator[str]:
             case ptx.Address(ptx.Register(name)):
                 yield name
             case ptx.Group(_, items):
-                yield from _names(items)
+                yield from register_names(items)

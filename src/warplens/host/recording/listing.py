@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from warplens import ptx
 from warplens.host.recording.bounds import bounded
+from warplens.host.recording.branches import Branch, branches
+from warplens.host.recording.idioms import idioms
 
 if TYPE_CHECKING:
     from warplens.engine import Kernel
-
-_BRANCHES = ("bra", "brx")
-_IDLE = ("bra", "mov", "ret", "exit")  # a path with nothing else does no work
-_LARGEST_LOOP = 256  # in blocks; looking further for every branch would take quadratic time
 
 
 class Place(NamedTuple):
@@ -32,43 +32,30 @@ def locate(kernel: Kernel) -> list[Place]:
     Library code goes to the user's line that inlined it, or to the one line that calls it.
     """
     own = [_place(ptx.user_position(listed.instruction.positions)) for listed in kernel.listing]
-    calls: defaultdict[str, list[int]] = defaultdict(list)
-    for pc, listed in enumerate(kernel.listing):
-        if _mnemonic(listed.instruction) == "call":
-            for operand in listed.instruction.operands:
-                if isinstance(operand, ptx.Symbol):
-                    calls[kernel.module.aliases.get(operand.name, operand.name)].append(pc)
-
-    def sole_calling_line(function: str) -> Place | None:
-        lines, pending, seen = set(), [function], {function}
-        while pending:
-            for pc in calls[pending.pop()]:
-                if _is_users(own[pc]):
-                    lines.add(own[pc])
-                elif (caller := kernel.listing[pc].function) not in seen:
-                    seen.add(caller)
-                    pending.append(caller)
-        return lines.pop() if len(lines) == 1 else None
-
-    callers = {name: sole_calling_line(name) for name in _functions(kernel)}
+    callers = _calling_lines(kernel, own)
+    sole = {name: lines[0] for name, lines in callers.items() if len(lines) == 1}
     return [
-        place if _is_users(place) else callers[listed.function] or place
+        place if _is_users(place) else sole.get(listed.function, place)
         for place, listed in zip(own, kernel.listing, strict=True)
     ]
 
 
 def describe(kernel: Kernel, places: list[Place]) -> Iterator[tuple[Any, ...]]:
     """The rows of the table `code`, from `pc` on."""
-    block_of = {listed.instruction: listed.block for listed in kernel.listing}
-    shapes: dict[ptx.Instruction, tuple[str, bool, int | None]] = {}
+    block_of: dict[ptx.Instruction | None, int] = {
+        listed.instruction: listed.block for listed in kernel.listing
+    }
+    branch_of: dict[ptx.Instruction, Branch] = {}
+    idiom_of: dict[ptx.Instruction, str] = {}
+    bounds: set[ptx.Instruction] = set()
     for name in _functions(kernel):
         code = kernel.module.functions[name]
-        blocks, bounds = ptx.ControlFlow(code).blocks, bounded(code)
-        for block in blocks:
-            if block.instructions and _mnemonic(block.instructions[-1]) in _BRANCHES:
-                branch, (shape, body) = block.instructions[-1], _shape(block, blocks)
-                shapes[branch] = shape, branch in bounds, block_of.get(body) if body else None
+        branch_of.update(branches(code))
+        idiom_of.update(idioms(code))
+        bounds |= bounded(code)
+    stand_ins = _stand_ins(kernel, places)
     for pc, (instruction, function, block_number, access) in enumerate(kernel.listing):
+        shape, rejoin, guarded, meeting = branch_of.get(instruction, (None, None, None, None))
         yield (
             pc,
             function,
@@ -79,48 +66,80 @@ def describe(kernel: Kernel, places: list[Place]) -> Iterator[tuple[Any, ...]]:
             *places[pc],
             places[pc].in_library,
             *_place(instruction.positions[0] if instruction.positions else None),
-            *shapes.get(instruction, (None, None, None)),
+            shape,
+            instruction in bounds if shape else None,
+            block_of.get(guarded),
+            block_of.get(rejoin),
+            block_of.get(meeting),
+            idiom_of.get(instruction),
+            *stand_ins.get(pc, Place()),
+            *_surroundings(instruction.positions, places[pc]),
         )
 
 
-def _shape(block: ptx.Block, blocks: list[ptx.Block]) -> tuple[str, ptx.Instruction | None]:
-    """What a block's branch does, and for a guard the first instruction that it can skip."""
-    if len(block.successors) < 2:
-        return "jump", None
-    if _comes_back(block, blocks):
-        return "loop", None
-    working = [at for at in block.successors if not _only_rejoins(at, block.rejoin, blocks)]
-    if len(working) > 1:
-        return "fork", None
-    return "guard", next(iter(blocks[working[0]].instructions), None) if working else None
+def _calling_lines(kernel: Kernel, places: list[Place]) -> dict[str, list[Place]]:
+    """The user's lines that call each function, directly or through library code."""
+    calls: defaultdict[str, list[int]] = defaultdict(list)
+    for pc, listed in enumerate(kernel.listing):
+        if listed.instruction.opcode.startswith("call"):
+            for operand in listed.instruction.operands:
+                if isinstance(operand, ptx.Symbol):
+                    calls[kernel.module.aliases.get(operand.name, operand.name)].append(pc)
+
+    def lines_of(function: str) -> list[Place]:
+        lines, pending, seen = [], [function], {function}
+        for callee in pending:
+            for pc in calls[callee]:
+                if _is_users(places[pc]):
+                    lines.append(places[pc])
+                elif (caller := kernel.listing[pc].function) not in seen:
+                    seen.add(caller)
+                    pending.append(caller)
+        return list(dict.fromkeys(lines))
+
+    return {name: lines_of(name) for name in _functions(kernel)}
 
 
-def _comes_back(block: ptx.Block, blocks: list[ptx.Block]) -> bool:
-    """Whether some lanes can reach the branch again while others wait for them."""
-    pending, seen = list(block.successors), {block.rejoin}
-    for at in pending:
-        if at == block.index:
-            return True
-        if at not in seen and len(seen) <= _LARGEST_LOOP:
-            seen.add(at)
-            pending += blocks[at].successors
-    return False
+def _stand_ins(kernel: Kernel, places: list[Place]) -> dict[int, Place]:
+    """For each pc with no line: the nearest of its block or function, or else a calling line."""
+    missing = [pc for pc, place in enumerate(places) if not place.line]
+    first = next((place for place in places if place.line), None)
+    if not missing or first is None:
+        return {}
+    found: dict[int, Place] = {}
+    forwards = range(len(places))
+    for scope in ("block", "function"):
+        for order in (forwards, reversed(forwards)):
+            latest: dict[object, Place] = {}
+            for pc in order:
+                within = getattr(kernel.listing[pc], scope)
+                if places[pc].line:
+                    latest[within] = places[pc]
+                elif within in latest:
+                    found.setdefault(pc, latest[within])
+    callers = _calling_lines(kernel, places)
+    return {
+        pc: found.get(pc)
+        or next((place for place in callers[kernel.listing[pc].function] if place.line), first)
+        for pc in missing
+    }
 
 
-def _only_rejoins(at: int, rejoin: int | None, blocks: list[ptx.Block]) -> bool:
-    block = blocks[at]
-    return at == rejoin or (
-        block.successors in ([], [rejoin])
-        and all(_mnemonic(instruction) in _IDLE for instruction in block.instructions)
-    )
+@functools.lru_cache(maxsize=1024)
+def _surroundings(
+    positions: tuple[ptx.Position, ...], place: Place
+) -> tuple[str | None, int | None, str | None]:
+    """The user's outermost line, if that is not `place`, and the library file that it calls."""
+    if not _is_users(place):
+        return None, None, None
+    frames = [_place(position) for position in positions]
+    called = list(itertools.takewhile(lambda frame: frame.in_library, frames))
+    outermost = next((f for f in reversed(frames) if f.line and _is_users(f)), place)
+    return *(Place() if outermost == place else outermost), called[-1].file if called else None
 
 
 def _functions(kernel: Kernel) -> set[str]:
     return {listed.function for listed in kernel.listing}
-
-
-def _mnemonic(instruction: ptx.Instruction) -> str:
-    return instruction.opcode.partition(".")[0]
 
 
 def _place(position: ptx.Position | None) -> Place:

@@ -1,0 +1,56 @@
+"""Recognises instructions whose purpose changes what a finding should say."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from warplens import ptx
+from warplens.host.recording.bounds import register_names
+
+_ADDS_A_WORD = re.compile(r"(atom|red)\b.*\.add\b.*\.[us]32").match
+_SWAPS = re.compile(r"atom\b.*\.(cas|exch)\b").match
+_LONGEST_TEST = 5  # instructions from a compare-and-swap to the branch that it decides
+
+
+def idioms(function: ptx.Function) -> Iterator[tuple[ptx.Instruction, str]]:
+    """`increment`: an atomic add of 1 whose result is unused.
+
+    `retry`: a branch on whether an atomic swap succeeded.
+    `parameter`: a store that copies a kernel's parameter to local memory.
+    """
+    instructions = [item for item in function.body if isinstance(item, ptx.Instruction)]
+    if not any(each.opcode.startswith(("atom", "red.", "st.local")) for each in instructions):
+        return
+    readers: defaultdict[str, list[ptx.Instruction]] = defaultdict(list)
+    for instruction in instructions:
+        inputs = instruction.operands[bool(_results(instruction)) :]
+        for name in register_names([*inputs, *filter(None, [instruction.guard])]):
+            readers[name].append(instruction)
+
+    def users(sources: list[ptx.Instruction]) -> list[ptx.Instruction]:
+        names = {name for source in sources for name in _results(source)}
+        return [reader for name in names for reader in readers[name]]
+
+    for each in instructions:
+        if _ADDS_A_WORD(each.opcode) and each.operands[-1] == ptx.Integer(1) and not users([each]):
+            yield each, "increment"
+    tests = [each for each in instructions if _SWAPS(each.opcode)]
+    for _ in range(_LONGEST_TEST):
+        tests = users(tests)
+        yield from ((each, "retry") for each in tests if each.opcode.startswith("bra"))
+    if function.is_kernel:
+        wide = {p.name for p in function.signature.parameters if p.is_array}
+        for each in users([each for each in instructions if _loads_one_of(wide, each)]):
+            if each.opcode.startswith("st.local"):
+                yield each, "parameter"
+
+
+def _results(instruction: ptx.Instruction) -> list[str]:
+    return list(register_names(o for o in instruction.operands[:1] if type(o) is not ptx.Address))
+
+
+def _loads_one_of(parameters: set[str], instruction: ptx.Instruction) -> bool:
+    match instruction.operands:
+        case (_, ptx.Address(ptx.Symbol(name))):
+            return instruction.opcode.startswith("ld.param") and name in parameters
+    return False
