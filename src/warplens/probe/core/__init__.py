@@ -9,7 +9,7 @@ from warplens.probe.core.rewrite import Instrumented, instrument
 from warplens.probe.core.site import Access, Site
 from warplens.probe.core.state import Local, Setting, SharedArray
 from warplens.probe.core.streams import Stream
-from warplens.probe.core.tables import Array, Table
+from warplens.probe.core.tables import Array, Ratio, Table
 
 __all__ = [
     "Access",
@@ -28,6 +28,7 @@ __all__ = [
     "Operand",
     "Probe",
     "ProbeError",
+    "Ratio",
     "Scope",
     "Setting",
     "SharedArray",

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from warplens.probe.core.site import Site
     from warplens.probe.core.state import Setting
     from warplens.probe.core.streams import Stream
-    from warplens.probe.core.tables import Array, Table
+    from warplens.probe.core.tables import Array, Ratio, Table
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Probe:
     summary: str = ""
     hooks: list[Hook] = field(default_factory=list)
     outputs: list[Table | Array | Stream] = field(default_factory=list)
+    ratios: list[Ratio] = field(default_factory=list)
     settings: list[Setting] = field(default_factory=list)
     libraries: list[ptx.Module] = field(default_factory=list)
     """Functions that its code calls. Their names must differ from any that a program has."""

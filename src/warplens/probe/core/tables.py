@@ -69,6 +69,15 @@ class Table:
         return binary(code, "+", self._address(site), binary(code, "*", unit, stride))
 
 
+@dataclass(frozen=True)
+class Ratio:
+    """One sum over another, which the report works out for each kernel and source line."""
+
+    name: str
+    numerator: Table
+    denominator: Table
+
+
 @dataclass(eq=False)
 class Array:
     """Zeroed 64-bit words that the probe indexes itself.
