@@ -56,6 +56,17 @@ def convert(code: Code, number: Number, to: Type) -> Value:
     return code.compute(f"cvt.u{BITS[to]}.u{BITS[source]}", to, value)
 
 
+def wrap(code: Code, number: Number, bits: int, is_signed: bool) -> Value:
+    """As a cast to one of C's integer types does."""
+    if bits == 64:
+        return convert(code, number, "s64" if is_signed else "u64")
+    if not is_signed:
+        low = convert(code, number, "u32")
+        return low if bits == 32 else binary(code, "&", low, (1 << bits) - 1)
+    high = binary(code, "<<", convert(code, number, "s64"), 64 - bits)
+    return binary(code, ">>", high, 64 - bits)
+
+
 def reinterpret(code: Code, number: Number, as_: Type) -> Value:
     """A float's bits as an integer, or an integer's low bits as a float."""
     value = code.lift(number)
