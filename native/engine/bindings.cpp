@@ -144,6 +144,7 @@ void bind_results(nb::module_& m) {
       .value("BAD_TARGET", Trouble::BadTarget)
       .value("BAD_BARRIER", Trouble::BadBarrier)
       .value("STOPPED", Trouble::Stopped)
+      .value("SPIN", Trouble::Spin)
       .value("DEADLOCK", Trouble::Deadlock);
   nb::class_<Fault>(m, "Fault")
       .def_ro("trouble", &Fault::trouble)

@@ -119,7 +119,7 @@ Word hash(uint64_t value) { return value * 0x9e3779b97f4a7c15 >> 32; }
 // the same address are waiting for another thread, so they give way to it.
 template <class T>
 struct Watch {
-  Word value, shape, poll;
+  Word value, shape, site, poll;
 
   void run(Context c) const {
     constexpr uint8_t kRepeatsUntilSpin = 4;
@@ -141,6 +141,8 @@ struct Watch {
     const bool spinning = fewest == kRepeatsUntilSpin;
     if (fewest) c.warp.give_way(spinning ? Wait::Spin : Wait::Turn);
     worker.round.spun |= spinning;
+    worker.round.looked_outside |= c.warp.reaches[site].region.space != Space::Shared;
+    c.warp.polled_site = site;
   }
 };
 

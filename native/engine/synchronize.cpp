@@ -100,7 +100,7 @@ bool Warp::arrive_at_barrier(const Path* paths, int count_of_paths) {
   }
   if (present != live) return false;
   if (UNLIKELY(worker->observer)) worker->observer->barrier(id(), live, arrival.barrier);
-  blocked = true;
+  blocked = worker->round.synchronized = true;
   thread_block->arrive(*this, arrival);
   return true;
 }
@@ -138,11 +138,16 @@ void Warp::merge_paths() {
 void Warp::report_deadlock(std::vector<Fault>& faults) const {
   for (int i = 0; i < path_count_ + bool(running_.lanes); ++i) {
     const Path& path = i < path_count_ ? paths_[i] : running_;
-    const Word awaited = worker->program.blocks[path.block].operand;
     const int lane = first(path.lanes);
-    faults.push_back({Trouble::Deadlock, path.block, thread_block->number, index * kLanes + lane,
-                      awaited == kNone ? 0 : operand(path, awaited, lane),
-                      Word(count(path.lanes))});
+    Fault wait{Trouble::Spin,         polled_site, thread_block->number,
+               index * kLanes + lane, 0,           Word(count(path.lanes))};
+    if (path.wait == Wait::Barrier || path.wait == Wait::Collective) {
+      const Word awaited = worker->program.blocks[path.block].operand;
+      wait.trouble = Trouble::Deadlock;
+      wait.place = path.block;
+      wait.value = awaited == kNone ? 0 : operand(path, awaited, lane);
+    }
+    if (wait.place != kNone) faults.push_back(wait);
   }
 }
 

@@ -55,6 +55,7 @@ enum class Trouble {
   BadTarget,
   BadBarrier,
   Stopped,
+  Spin,  // on shared memory that nothing changes; `place` is a site
   Deadlock
 };
 

@@ -98,7 +98,8 @@ struct Warp : Running {
   Reach* reaches;
   ThreadBlock* thread_block;
   Address bias[Word(Space::Generic)] = {};  // where the windows of this warp's memories lie
-  Word votes_for = 0, votes_against = 0;    // at the last barrier
+  Word polled_site = kNone;
+  Word votes_for = 0, votes_against = 0;  // at the last barrier
   alignas(32) Word thread_index[3][kLanes];
   std::vector<Poll> polls;
 

@@ -1,7 +1,5 @@
 #include "worker.hpp"
 
-#include <chrono>
-
 namespace warplens {
 namespace {
 
@@ -13,6 +11,9 @@ constexpr uint64_t kRecruitAfter = 20'000;
 constexpr uint64_t kStalledRounds = 8;
 constexpr uint64_t kStalledWhileScanning = uint64_t{1} << 15;
 constexpr uint64_t kStalledOtherwise = uint64_t{1} << 21;
+
+// Spinning on shared memory that nothing changes is a deadlock, unless the wait has a time limit.
+constexpr std::chrono::seconds kLongestTimedWait{5};
 
 // Claiming blocks in runs saves contention, but would line up blocks that wait on their neighbours.
 uint64_t claim_size(const Program& program, const Plan& plan) {
@@ -43,6 +44,7 @@ void Worker::run() {
     }
     if (!run_round() || !retire_finished()) break;
     watch_for_stall();
+    watch_for_livelock();
   }
   settle_reaches();
   launch.finish(unreported_blocks_);
@@ -86,9 +88,7 @@ bool Worker::retire_finished() {
   size_t kept = 0;
   for (auto& block : resident_) {
     if (block->deadlocked()) {
-      std::vector<Fault> waits;
-      for (auto& warp : block->warps) warp->report_deadlock(waits);
-      launch.fail(std::move(waits));
+      report_deadlock(*block);
       return false;
     }
     if (block->live_warps) {
@@ -128,6 +128,24 @@ void Worker::watch_for_stall() {
   } else if (spinning) {
     std::this_thread::yield();
   }
+}
+
+void Worker::watch_for_livelock() {
+  const bool may_have_worked =
+      round.progressed || round.ran_long || round.scanned || round.synchronized;
+  if (!round.spun || may_have_worked || round.looked_outside) {
+    stuck_since_.reset();
+    return;
+  }
+  const auto now = std::chrono::steady_clock::now();
+  if (!stuck_since_) stuck_since_ = now;
+  if (now - *stuck_since_ > kLongestTimedWait) report_deadlock(*resident_[0]);
+}
+
+void Worker::report_deadlock(const ThreadBlock& block) {
+  std::vector<Fault> waits;
+  for (auto& warp : block.warps) warp->report_deadlock(waits);
+  launch.fail(std::move(waits));
 }
 
 bool Worker::report(const Fault& invalid_access) {

@@ -4,6 +4,8 @@
 // blocks wait for something does it make more blocks resident, since they may be what is awaited.
 #pragma once
 
+#include <chrono>
+
 #include "launch.hpp"
 #include "reach.hpp"
 #include "thread_block.hpp"
@@ -25,8 +27,9 @@ class Worker {
 
   // What the warps did in this round of turns.
   struct Round {
-    bool progressed, spun, ran_long;
-    bool scanned;  // a loop may be waiting on several addresses in turn
+    bool progressed, spun, ran_long, synchronized;
+    bool looked_outside;  // at memory that another block or the host can write
+    bool scanned;         // a loop may be waiting on several addresses in turn
   } round{};
 
   Worker(Launch& launch, Word index);
@@ -41,6 +44,8 @@ class Worker {
   bool run_round();
   bool retire_finished();
   void watch_for_stall();
+  void watch_for_livelock();
+  void report_deadlock(const ThreadBlock& block);
 
   const Word index_;
   std::vector<std::unique_ptr<ThreadBlock>> resident_, vacant_;
@@ -51,6 +56,7 @@ class Worker {
   uint64_t removals_seen_ = 0;
   uint64_t issued_at_progress_ = 0;
   uint64_t spun_rounds_ = 0;
+  std::optional<std::chrono::steady_clock::time_point> stuck_since_;
   bool has_scanned_ = false;
   bool stalled_ = false;
 };

@@ -21,6 +21,16 @@ CASES = {
         "argument 0 (128 bytes)",
     ),
     "before the start": ("ld.u32 %r1, [%mine+-8];", "out_of_bounds", "(0,0,0)", "8 bytes before"),
+    "an unsigned -1": (
+        "add.u32 %r1, %t, -1; mad.wide.u32 %rd1, %r1, 4, %out; ld.global.u32 %r1, [%rd1];",
+        "out_of_bounds",
+        "element -1 of the allocation argument 0",
+    ),
+    "a grid barrier in an ordinary launch": (
+        "mov.u32 %r1, %envreg1; setp.eq.u32 %p1, %r1, 0; @%p1 trap;",
+        "trap",
+        "cudaLaunchCooperativeKernel",
+    ),
     "misaligned": ("ld.global.u64 %rd1, [%mine];", "misaligned", "thread (1,0,0)", "multiple of 8"),
     "null": ("atom.add.u32 %r1, [%in], 1;", "out_of_bounds", "atomically updates", "null pointer"),
     "host pointer": ("ld.u8 %r1, [%in+0x7f0000001000];", "out_of_bounds", "host pointer"),
@@ -113,6 +123,13 @@ def test_a_vector_load_may_overhang_with_elements_that_are_never_used():
     assert (run(body.replace("USED", "%r3"))[0] == 5).all()
     with pytest.raises(KernelFault, match="across its end"):
         run(body.replace("USED", "%r4"))
+
+
+def test_an_atomic_on_a_last_byte_may_take_its_whole_word():
+    body = "ld.relaxed.gpu.b32 %r1, [%in+4]; atom.cas.b32 %r2, [%in+4], %r1, %r1;"
+    assert not run(body, in_=np.zeros(5, np.uint8))[1].faults
+    with pytest.raises(KernelFault):
+        run(body, in_=np.zeros(4, np.uint8))
 
 
 def test_an_unknown_instruction_that_no_thread_reaches_is_no_fault():

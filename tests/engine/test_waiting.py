@@ -121,6 +121,13 @@ DEADLOCKS = {
         ["32 threads from (0,0,0) wait at barrier 0", "32 threads from (32,0,0) wait at barrier 1"],
     ),
     "too few threads": ("bar.sync 2, 96;", ["64 threads from (0,0,0) wait at barrier 2"]),
+    "too few arrivals at an mbarrier": (
+        """.shared .align 8 .b64 gate;
+        mbarrier.init.shared.b64 [gate], 65; bar.sync 0;
+        mbarrier.arrive.shared.b64 %rd1, [gate];
+        wait: mbarrier.test_wait.shared.b64 %p1, [gate], %rd1; @!%p1 bra wait;""",
+        ["64 threads from (0,0,0) wait for shared memory to change"],
+    ),
     "a member at a barrier": (
         "setp.eq.u32 %p1, %t, 3; @%p1 bar.warp.sync 0xff; bar.sync 0;",
         ["thread (3,0,0) waits for lanes 0x000000ff", "63 threads"],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import groupby
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from warplens import ptx
@@ -27,9 +27,15 @@ _NEAR_A_WINDOW = 1 << 31
 
 class FaultWriter:
     def __init__(
-        self, kernel: Kernel, grid: Dim3, block: Dim3, shared: list[tuple[str, int, int]]
+        self,
+        kernel: Kernel,
+        grid: Dim3,
+        block: Dim3,
+        shared: list[tuple[str, int, int]],
+        cooperative: bool,
     ) -> None:
         self.kernel, self.grid, self.block, self.shared = kernel, grid, block, shared
+        self.cooperative = cooperative
 
     def indices(self, thread_block: int, thread: int) -> tuple[str, str]:
         """`x,y,z` of a block and of a thread, from their numbers."""
@@ -48,7 +54,7 @@ class FaultWriter:
         return f"line {instruction.line} of the PTX"
 
     def describe_all(self, faults: list[_native.Fault]) -> list[Fault]:
-        if faults and faults[0].trouble is Trouble.DEADLOCK:
+        if faults and faults[0].trouble in (Trouble.DEADLOCK, Trouble.SPIN):
             return [self._deadlock(faults)]
         return [self.describe(fault, fatal=True) for fault in faults]
 
@@ -77,7 +83,8 @@ class FaultWriter:
                 cases = len(segment.cases)
                 return "bad_target", f"jumps to entry {fault.value} of a table of {cases}"
         if not segment.refusal:
-            return "trap", "traps"
+            advice = ". If it is in a grid's sync(), launch it with cudaLaunchCooperativeKernel"
+            return "trap", "traps" + advice * (self.kernel.unit.syncs_grid and not self.cooperative)
         where = ""
         if segment.pc is not None:
             listed = self.kernel.listing[segment.pc]
@@ -85,7 +92,7 @@ class FaultWriter:
             where = f" `{listed.instruction.opcode}` (line {listed.instruction.line} of {origin})"
         return "unsupported", (
             f"cannot run{where}: {segment.refusal}. To profile the rest, build the program "
-            "without this code or for an older architecture, such as -arch=sm_75"
+            "without this code; libraries leave newer instructions out for -arch=sm_75"
         )
 
     def _access(self, fault: _native.Fault) -> tuple[str, str]:
@@ -120,6 +127,10 @@ class FaultWriter:
 
         place = f"at {address:#x}"
         allocation = self.kernel.device.memory.nearest(address)
+        wrapped = self.kernel.device.memory.nearest(address - (size << 32))
+        if wrapped and 0 < (index := (wrapped.address - address) // size + (1 << 32)) <= _NULL_PAGE:
+            what = f"{_name(wrapped)} ({_bytes(wrapped.size)})"
+            return Space.GLOBAL, f"{place}, element -{index} of {what} with an unsigned index", None
         if address < _NULL_PAGE:
             place += ", through a null pointer"
         elif not BASE <= address < BASE + SIZE and not self.kernel.device.memory.find(address):
@@ -133,31 +144,33 @@ class FaultWriter:
         return Space.GLOBAL, place, None
 
     def _deadlock(self, waits: list[_native.Fault]) -> Fault:
-        def station(wait: _native.Fault) -> tuple[int, int]:
-            return wait.place, wait.value
-
+        stations: defaultdict[tuple[int | None, str], list[_native.Fault]] = defaultdict(list)
+        for wait in waits:
+            stations[self._station(wait)].append(wait)
         clauses = []
-        for (place, awaited), group in groupby(sorted(waits, key=station), station):
-            members = list(group)
-            segment, threads = self.kernel.segments[place], sum(wait.count for wait in members)
+        for (pc, what), members in stations.items():
+            threads = sum(wait.count for wait in members)
             first = _coordinates(min(wait.thread for wait in members), self.block)
             who = (
                 f"thread ({first}) waits"
                 if threads == 1
                 else f"{threads} threads from ({first}) wait"
             )
-            what = (
-                f"for lanes {awaited:#010x}"
-                if segment.exit is Exit.MEET
-                else f"at barrier {awaited}"
-            )
-            clauses.append(f"{who} {what} at {self.source_line(segment.pc)}")
+            clauses.append(f"{who} {what} at {self.source_line(pc)}")
         block = _coordinates(waits[0].thread_block, self.grid)
         message = (
             f"block ({block}) is deadlocked: {'; '.join(clauses)}. "
             "Every thread that a barrier or a member mask counts on must come to it"
         )
-        return Fault("deadlock", self.kernel.segments[waits[0].place].pc, message)
+        return Fault("deadlock", next(iter(stations))[0], message)
+
+    def _station(self, wait: _native.Fault) -> tuple[int | None, str]:
+        if wait.trouble is Trouble.SPIN:
+            return self.kernel.unit.sites[wait.place].pc, "for shared memory to change"
+        segment = self.kernel.segments[wait.place]
+        if segment.exit is Exit.MEET:
+            return segment.pc, f"for lanes {wait.value:#010x}"
+        return segment.pc, f"at barrier {wait.value}"
 
 
 def _coordinates(number: int, shape: Dim3) -> str:
@@ -172,10 +185,12 @@ def _bytes(count: int) -> str:
 def _relative(offset: int, size: int, extent: int, name: str) -> str:
     name = f"{name} ({_bytes(extent)})"
     if offset < 0:
-        return f"{_bytes(-offset)} before {name}"
+        return f"at {_bytes(-offset)} before {name}"
     if offset >= extent:
         return (
-            f"{_bytes(offset - extent)} after {name}" if offset > extent else f"just after {name}"
+            f"at {_bytes(offset - extent)} after {name}"
+            if offset > extent
+            else f"just after {name}"
         )
     return f"at offset {offset:,} of {name}" + (
         ", across its end" if offset + size > extent else ""

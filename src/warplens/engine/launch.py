@@ -60,7 +60,7 @@ class Launch:
             next(device.launches),
         )
         shared = unit.shared.spans(shared_bytes)
-        self._faults = FaultWriter(kernel, grid, block, shared)
+        self._faults = FaultWriter(kernel, grid, block, shared, cooperative)
         self._services = Services(kernel, self._faults)
         self._native = _native.Launch(
             kernel.program,

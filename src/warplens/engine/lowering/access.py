@@ -80,6 +80,9 @@ def add_site(
 ) -> int:
     """`merged` is the width that ptxas gives the access, or 0 if it folds it into another."""
     unit, row = out.unit, None
+    if manner.ordering in ("relaxed", "acquire", "release", "acq_rel") and manner.type == "b32":
+        # An atomic on a byte is made of ones on its whole word, which may end past the array.
+        unused_tail = max(unused_tail, 3 * (manner.count == 1))
     if counts and out.pc is not None and manner.space not in (Space.PARAMETER, Space.CONSTANT):
         row = unit.rows.setdefault(out.pc, len(unit.rows))
     sizes = manner.size, unused_tail, merged or manner.size, merged == 0
@@ -164,5 +167,7 @@ class Access:
     def watch(self, value: Slot) -> None:
         if self.is_polled:
             unit = self.out.unit
-            self.out.step(f"watch.{value.bits}", reads=(value,), literals=(self.shape, unit.polls))
+            self.out.step(
+                f"watch.{value.bits}", reads=(value,), literals=(*self.literals[:2], unit.polls)
+            )
             unit.polls += 1

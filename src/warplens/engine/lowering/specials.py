@@ -13,6 +13,7 @@ _WARPS_PER_MULTIPROCESSOR = 64
 def special(out: Emitter, name: str) -> Location:
     name = _WITHOUT_CLUSTERS.get(name, name)
     if name in uniforms.HEADER:
+        out.unit.syncs_grid |= name == "%envreg1"
         return uniforms.HEADER[name]
     if name in _CONSTANTS:
         out.unit.shared.uses_reserved |= name.startswith("%reserved_smem")

@@ -81,6 +81,7 @@ class Unit:
         """For each lane that runs the segment. Guarded instructions count their own."""
         self.shapes = 0
         self.polls = 0
+        self.syncs_grid = False
         self._by_name: dict[str, Routine] = {}
         # A probe's own functions come later, so that pcs are the same with and without it.
         for name in [kernel, *ptx.callees(self.module.unedited, kernel)]:
