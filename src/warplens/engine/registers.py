@@ -36,10 +36,10 @@ def allocate(segments: list[Segment]) -> int:
             slot.offset, size = size, size + max(slot.bits * 4, _CACHE_LINE)
         heapq.heappush(places, (end, slot.offset))
 
+    local = ranges.keys() - crossing.keys()
     for segment in segments:
         for step in segment.steps:
-            is_local = all(slot in ranges and slot not in crossing for slot in step.writes)
-            step.spare = is_local and not step.guarded and _is_lanewise(step)
+            step.spare = local.issuperset(step.writes) and not step.guarded and _is_lanewise(step)
     return size
 
 
@@ -71,14 +71,19 @@ def _live_ranges(segments: list[Segment]) -> tuple[dict[Slot, list[int]], dict[S
     for segment in segments:
         begin, needed = now, 0
         written: set[Slot] = set()
-        for reads, results, keeps_old in _accesses(segment):
-            for slot in reads + [s for s in results if keeps_old and not s.scratch]:
-                touch(slot, now)
-                if slot not in written:
-                    needed |= 1 << crossing.setdefault(slot, len(crossing))
-            for slot in results:
-                touch(slot, now + 1)
-                written.add(slot)
+        exit_ = Step("exit", reads=tuple(segment.exit_reads()))
+        for step in (*segment.steps, *segment.collective, exit_):
+            # Under a guard, some lanes keep the old value.
+            kept = [s for s in _unplaced(step.writes) if not s.scratch] if step.guarded else ()
+            for slot in (*step.reads, *kept):
+                if type(slot) is Slot and slot.offset < 0:
+                    touch(slot, now)
+                    if slot not in written:
+                        needed |= 1 << crossing.setdefault(slot, len(crossing))
+            for slot in step.writes:
+                if type(slot) is Slot and slot.offset < 0:
+                    touch(slot, now + 1)
+                    written.add(slot)
             now += 2
         if segment.exit in _EXITS_THAT_READ_LATE:
             held = _unplaced(segment.exit_reads())
@@ -99,13 +104,6 @@ def _live_ranges(segments: list[Segment]) -> tuple[dict[Slot, list[int]], dict[S
                 touch(slots[number], bounds[index][side])
             seen |= live[index]
     return ranges, crossing
-
-
-def _accesses(segment: Segment) -> Iterator[tuple[list[Slot], list[Slot], bool]]:
-    """What is read, what is written, and whether some lanes may keep the old value."""
-    for step in segment.steps + segment.collective:
-        yield _unplaced(step.reads), _unplaced(step.writes), step.guarded
-    yield _unplaced(segment.exit_reads()), [], False
 
 
 def _unplaced(locations: Iterable[Location]) -> list[Slot]:

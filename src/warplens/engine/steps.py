@@ -20,8 +20,7 @@ class Slot:
     """In the warp's registers, once it has a place."""
 
 
-@dataclass(frozen=True, slots=True)
-class Uniform:
+class Uniform(NamedTuple):
     """One value for a whole thread block."""
 
     offset: int

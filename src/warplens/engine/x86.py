@@ -4,7 +4,9 @@ While a warp runs, rbx points to it, r12 to its registers, r13 to its block's un
 the counts by block. ebp has the lanes that the next step is for, and r15 the number of active ones.
 """
 
+import functools
 import struct
+from array import array
 from collections.abc import Hashable
 
 from warplens.engine import _native
@@ -16,9 +18,15 @@ _int32 = struct.Struct("<i").pack
 _uint32 = struct.Struct("<I").pack
 
 _ALWAYS, _IF_EQUAL, _IF_UNEQUAL, _IF_NOT_POSITIVE = b"\xe9", b"\x0f\x84", b"\x0f\x85", b"\x0f\x8e"
-_ARGUMENTS = bytes.fromhex("4c89e6 4c89ea 4989d8")  # mov rsi, r12; mov rdx, r13; mov r8, rbx
-_FOR_GUARDED_LANES = _ARGUMENTS + b"\x89\xe9"  # mov ecx, ebp
-_FOR_ALL_LANES = _ARGUMENTS + b"\xb9\xff\xff\xff\xff"  # mov ecx, -1
+_POINT_AT_OPERANDS = bytes.fromhex("488d3d 00000000")  # lea rdi, [rip + ...]
+
+
+@functools.cache
+def _call(handler: int, all_lanes: bool) -> bytes:
+    arguments = "4c89e6 4c89ea 4989d8"  # mov rsi, r12; mov rdx, r13; mov r8, rbx
+    lanes = "b9ffffffff" if all_lanes else "89e9"  # mov ecx, -1 or ebp
+    target = f"48b8 {handler.to_bytes(8, 'little').hex()} ffd0"  # mov rax, handler; call rax
+    return _POINT_AT_OPERANDS + bytes.fromhex(arguments + lanes + target)
 
 
 class Code:
@@ -28,7 +36,7 @@ class Code:
         self.bytes = bytearray()
         self.labels: dict[Hashable, int] = {}
         self._jumps: list[tuple[int, Hashable]] = []
-        self._operands = bytearray()
+        self._operands: list[int] = []
         self._operand_uses: list[tuple[int, int]] = []
 
     def finish(self) -> bytes:
@@ -36,9 +44,9 @@ class Code:
         code = self.bytes + bytes(-len(self.bytes) % 64)
         for end, label in self._jumps:
             code[end - 4 : end] = _int32(self.labels[label] - end)
-        for end, offset in self._operand_uses:
-            code[end - 4 : end] = _int32(len(code) + offset - end)
-        return bytes(code + self._operands)
+        for end, index in self._operand_uses:
+            code[end - 4 : end] = _int32(len(code) + 4 * index - end)
+        return bytes(code + array("I", self._operands))
 
     def label(self, label: Hashable) -> None:
         self.labels[label] = len(self.bytes)
@@ -63,12 +71,9 @@ class Code:
 
     def call(self, handler: int, operands: list[int], all_lanes: bool) -> None:
         """Each call has a site of its own, so the CPU always predicts where it goes."""
-        code = self.bytes
-        code += b"\x48\x8d\x3d\0\0\0\0"  # lea rdi, [operands]
-        self._operand_uses.append((len(code), len(self._operands)))
-        self._operands += struct.pack(f"<{len(operands)}I", *operands)
-        code += _FOR_ALL_LANES if all_lanes else _FOR_GUARDED_LANES
-        code += b"\x48\xb8" + handler.to_bytes(8, "little") + b"\xff\xd0"  # mov rax, ...; call rax
+        self._operand_uses.append((len(self.bytes) + len(_POINT_AT_OPERANDS), len(self._operands)))
+        self._operands += operands
+        self.bytes += _call(handler, all_lanes)
 
     def guard(self, predicate: Location, negate: bool, if_none: Hashable) -> None:
         self.unguard()

@@ -58,7 +58,7 @@ def test_refusals_give_their_reason(opcode, shape, reason):
 
 
 def fullest_meaning(entry, pick):
-    chosen = {slot.name: slot.choices[pick] for slot in entry.slots()}
+    chosen = {slot.name: slot.choices[pick] for slot in entry.slots}
     return entry.meaning(chosen, [])
 
 

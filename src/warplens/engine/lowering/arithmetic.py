@@ -20,11 +20,14 @@ def rule_for(opcode: str) -> Rule:
 
 def _parts(
     instruction: ptx.Instruction,
-) -> tuple[Meaning, tuple[int, ...], list[Target], list[ptx.Operand]]:
-    groups = [flatten(operand) for operand in instruction.operands]
+) -> tuple[Meaning, tuple[int, ...], list[Target], tuple[ptx.Operand, ...]]:
+    given = instruction.operands
+    if ptx.Group not in map(type, given):
+        shape = (1,) * len(given)
+        return meaning(instruction.opcode, shape), shape, [given[0]], given[1:]
+    first, *rest = groups = [flatten(operand) for operand in given]
     shape = tuple(map(len, groups))
-    sense = meaning(instruction.opcode, shape)
-    return sense, shape, list(groups[0]), [item for group in groups[1:] for item in group]
+    return meaning(instruction.opcode, shape), shape, list(first), sum(rest, ())
 
 
 def _lanewise(out: Emitter, instruction: ptx.Instruction) -> None:

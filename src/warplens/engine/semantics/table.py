@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -58,6 +58,7 @@ class Entry:
     traits: dict[str, Any]
     function: Callable[..., Any]  # returns a value, or a tuple of them
 
+    @cached_property
     def slots(self) -> list[Slot]:
         return [
             Slot(name, self.choices.get(name, name).split(), optional=bool(brace))
@@ -66,7 +67,7 @@ class Entry:
 
     def match(self, modifiers: Sequence[str]) -> dict[str, str] | None:
         """What fills each slot. Types keep their order; other modifiers may come anywhere."""
-        free, chosen = self.slots(), {}
+        free, chosen = list(self.slots), {}
         for modifier in modifiers:
             next_type = [slot for slot in free if slot.is_type][:1]
             open_slots = [slot for slot in free if not slot.is_type] + next_type
@@ -80,7 +81,7 @@ class Entry:
     def operand_types(self, chosen: dict[str, str]) -> list[list[str]]:
         """The types of each operand's elements, destination first."""
         if self.operands is None:
-            type_ = chosen[self.slots()[-1].name]
+            type_ = chosen[self.slots[-1].name]
             return [[type_]] * inspect.unwrap(self.function).__code__.co_argcount
         if "wide" in self.operands:
             narrow = TYPES[chosen["type"]]
@@ -197,7 +198,7 @@ def matches(opcode: str) -> list[tuple[Entry, dict[str, str]]]:
     attempts = ((entry, entry.match(modifiers)) for entry in ENTRIES[name])
     if found := [(entry, chosen) for entry, chosen in attempts if chosen is not None]:
         return found
-    known = {word for entry in ENTRIES[name] for slot in entry.slots() for word in slot.choices}
+    known = {word for entry in ENTRIES[name] for slot in entry.slots for word in slot.choices}
     for modifier in modifiers:
         if modifier not in known:
             raise Unsupported(f"{name} does not support .{modifier}")
