@@ -1,9 +1,12 @@
 // Kernels whose findings are known. A line that deserves one ends with its kind and a phrase of
-// its message; no other line may get any. All take the same arguments: two arrays of 2^20 floats,
-// a permutation of 0..2^16, and n.
+// its message ("line +2" counts from itself); no other line may get any. Most take the same
+// arguments: two arrays of 2^20 floats, a permutation of 0..2^16, and n.
 #include <cstdio>
 #include <cassert>
+#include <cub/block/block_load.cuh>
 #include <cub/block/block_reduce.cuh>
+#include <cub/block/block_scan.cuh>
+#include <cuda/barrier>
 
 #define ARGUMENTS (const float *in, float *out, const int *index, int n)
 #define KERNEL extern "C" __global__ void
@@ -145,6 +148,89 @@ KERNEL unrolled_array ARGUMENTS {
   out[I] = a[0] * a[7] + a[1] * a[6] + a[2] * a[5] + a[3] * a[4];
 }
 
+KERNEL padded_tile ARGUMENTS {
+  __shared__ float s[16][17];
+  int at = blockIdx.x * 256 + threadIdx.y * 16 + threadIdx.x;
+  s[threadIdx.y][threadIdx.x] = in[at];
+  __syncthreads();
+  out[at] = s[threadIdx.x][threadIdx.y];
+}
+
+KERNEL skewed_sum ARGUMENTS {
+  __shared__ float s[256 + 8];
+  int t = threadIdx.x;
+  s[t + t / 32] = in[I];
+  for (int d = 1; d < 256; d *= 2) {
+    __syncthreads();
+    int to = 2 * d * t, from = to + d;
+    if (to < 256) s[to + to / 32] += s[from + from / 32];
+  }
+  if (t == 0) out[blockIdx.x] = s[0];
+}
+
+KERNEL histogram ARGUMENTS {
+  __shared__ float bins[256];
+  bins[threadIdx.x] = 0;
+  __syncthreads();
+  for (int k = 0; k < 8; k++) atomicAdd(&bins[index[I + k * 4096] >> 8], 2.0f);
+  __syncthreads();
+  out[I] = bins[threadIdx.x];
+}
+
+KERNEL counted_increments ARGUMENTS {
+  __shared__ int bins[2];
+  atomicAdd(&bins[index[I] >> 15], 1);
+  __syncthreads();
+  out[I] = bins[0];
+}
+
+KERNEL library_scan ARGUMENTS {
+  using Scan = cub::BlockScan<float, 256>;
+  __shared__ Scan::TempStorage storage;
+  Scan(storage).InclusiveSum(in[I], out[I]);
+}
+
+KERNEL library_barrier ARGUMENTS {
+  __shared__ __align__(8) char room[sizeof(cuda::barrier<cuda::thread_scope_block>)];
+  auto &barrier = *(cuda::barrier<cuda::thread_scope_block> *)room;
+  if (threadIdx.x == 0) init(&barrier, blockDim.x);
+  __syncthreads();
+  for (int k = 0; k < 8; k++) barrier.arrive_and_wait();
+}
+
+KERNEL bessel ARGUMENTS {
+  for (int k = 0; k < n; k++) out[I] += j0f(index[I + k] / 3000.0f);
+}
+
+KERNEL split_call ARGUMENTS {
+  out[I] = powf(index[I] % 5 - 2.0f,
+                index[I] % 3) + y1f(index[I] / 3000.0f);
+}
+
+KERNEL large_angles ARGUMENTS {
+  out[I] = sinf(index[I] * 1e6f);
+  out[I + 65536] = cos(index[I] * 1e12);
+}
+
+KERNEL table_in_registers ARGUMENTS {
+  float table[4] = {in[I], in[I + 4096], in[I + 8192], in[I + 12288]};
+  out[I] = table[index[I] & 3];
+}
+
+KERNEL error_return ARGUMENTS {
+  float v = 1;
+  if (threadIdx.x & 1) {
+    v = in[I];
+    if (v < 0) {
+      out[0] = -1;
+      return;
+    }
+  }
+  out[I] = churn(churn(v, 1), 2);
+}
+
+KERNEL low_byte ARGUMENTS { out[I] = (unsigned char)index[I]; }
+
 KERNEL stride_two ARGUMENTS {
   out[I] = in[2 * I];  // uncoalesced: a stride of 2 elements
 }
@@ -164,6 +250,105 @@ KERNEL one_field ARGUMENTS {
 KERNEL whole_structure ARGUMENTS {
   Point p = ((const Point *)in)[I];  // uncoalesced: 12-byte structure
   out[I] = p.x * p.y + p.z;
+}
+
+KERNEL chunks ARGUMENTS {
+  float sum = 0;
+  for (int k = 0; k < 8; k++) sum += in[I * 8 + k];  // uncoalesced: a stretch of 32 bytes
+  out[I] = sum;
+}
+
+KERNEL colours ARGUMENTS {
+  auto p = (const unsigned char *)in;
+  out[I] = p[3 * I] + p[3 * I + 1] + p[3 * I + 2];  // uncoalesced: 3 bytes
+}
+
+KERNEL every_other_short ARGUMENTS {
+  out[I] = ((const short *)in)[2 * I];  // uncoalesced: a stride of 2 elements
+}
+
+KERNEL hashed ARGUMENTS {
+  out[I] = in[I * 0x9E3779B97F4A7C15ull >> 51];  // uncoalesced: scattered
+}
+
+KERNEL library_load ARGUMENTS {
+  float v[4];
+  cub::LoadDirectBlocked(threadIdx.x, in + blockIdx.x * 1024, v);  // uncoalesced: block_load.cuh
+  out[I] = v[0] * v[1] + v[2] * v[3];
+}
+
+KERNEL helper ARGUMENTS {
+  auto load = [&](int at) { return in[at]; };  // uncoalesced: The call is at line +2
+  float near = load(I);
+  out[I] = near + load(I % 256 * 256 + I / 256);
+}
+
+KERNEL square_tile ARGUMENTS {
+  __shared__ float s[16][16];
+  int at = blockIdx.x * 256 + threadIdx.y * 16 + threadIdx.x;
+  s[threadIdx.y][threadIdx.x] = in[at];
+  __syncthreads();
+  out[at] = s[threadIdx.x][threadIdx.y];  // bank_conflict: Pad each row by one element
+}
+
+KERNEL unrolled_sum ARGUMENTS {
+  __shared__ float s[256];
+  int t = threadIdx.x;
+  s[t] = in[I];
+  for (int d = 1; d < 256; d *= 2) {
+    __syncthreads();
+    if (2 * d * t < 256) s[2 * d * t] += s[2 * d * t + d];  // bank_conflict: skip one word
+  }
+  if (t == 0) out[blockIdx.x] = s[0];
+}
+
+KERNEL swap_loop ARGUMENTS {
+  int *product = (int *)out + I / 32, seen = *product, expected;
+  do {
+    expected = seen;
+    seen = atomicCAS(product, expected, expected * 3 + 1);
+  } while (seen != expected);  // divergence: compare-and-swap
+}
+
+KERNEL two_locks ARGUMENTS {
+  int *a = (int *)out + 8192 + I / 32 * 2, *b = a + 1;
+  for (bool done = false; !done;) {  // divergence: compare-and-swap
+    if (!atomicCAS(a, 0, 1)) {
+      if (!atomicCAS(b, 0, 1)) atomicExch(b, 0), done = true;
+      atomicExch(a, 0);
+    }
+  }
+}
+
+KERNEL frontier ARGUMENTS {
+  float v = in[I];
+  if (index[I] % 2) {  // divergence: Only some lanes
+#pragma unroll 1
+    for (int k = index[I] % 61; k > 0; k--) v = v * v + 1;  // divergence: leave this loop
+  }
+  out[I] = v;
+}
+
+KERNEL unrolled_loop ARGUMENTS {
+  float v = in[I];
+  int turns = index[I] % 4;
+#pragma unroll
+  for (int k = 0; k < 3 && k < turns; k++)  // divergence: leave this loop
+    v = churn(v, k);
+  out[I] = v;
+}
+
+KERNEL either_test ARGUMENTS {
+  if (index[I] % 8 == 0 || in[I] > 0) out[I] = churn(churn(in[I + 4096], 1), 2);  // divergence: warp
+}
+
+struct Table {
+  int entries[64];
+};
+
+extern "C" __global__ void copied_parameter(Table table, int *out) {
+  table.entries[threadIdx.x % 64] += 1;
+  out[I] = table.entries[out[I] % 64];
 }
 
 KERNEL gather ARGUMENTS {
@@ -265,6 +450,7 @@ KERNEL serial_sum ARGUMENTS {
 KERNEL indexed_array ARGUMENTS {
   float a[16];
   for (int k = 0; k < 16; k++) a[k] = in[I + k * 4096];  // local_memory: index is not a constant
+  for (int k = 0; k < n; k++) a[index[I + k] % 16] += 1;  // local_memory: index is not a constant
   out[I] = a[index[I] % 16];  // local_memory: index is not a constant
 }
 

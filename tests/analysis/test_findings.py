@@ -10,6 +10,11 @@ from warplens.host.recording import Recorder
 
 SOURCE = Path(__file__).with_name("kernels.cu")
 
+SOUND = """skewed_sum histogram counted_increments library_scan library_barrier bessel split_call
+    large_angles table_in_registers error_return low_byte"""
+UNSOUND = """chunks colours every_other_short hashed library_load helper unrolled_sum swap_loop
+    two_locks frontier unrolled_loop either_test"""
+
 # Kernel, grid, block, n.
 QUIET = [
     ("bounded_add", 4, 256, 1000),
@@ -42,6 +47,8 @@ QUIET = [
     ("warp_uniform", 16, 256, 0),
     ("prints", 2, 64, 1),
     ("unrolled_array", 16, 256, 0),
+    ("padded_tile", 16, (16, 16), 0),
+    *((kernel, 16, 256, 2) for kernel in SOUND.split()),
     ("stride_two", 1, 32, 0),
     ("much_shared", 4, 128, 0),
     ("tiny_blocks", 8, 8, 0),
@@ -53,6 +60,8 @@ WASTEFUL = [
     ("one_field", 64, 256, 0),
     ("whole_structure", 64, 256, 0),
     ("gather", 64, 256, 0),
+    ("square_tile", 16, (16, 16), 0),
+    *((kernel, 16, 256, 0) for kernel in UNSOUND.split()),
     ("two_way", 64, 256, 0),
     ("one_counter", 64, 256, 0),
     ("either_space", 16, 256, 0),
@@ -85,10 +94,15 @@ def findings_by_launch(path, count):
 
 
 @pytest.fixture(scope="module")
-def found(compile_cuda, tmp_path_factory):
+def assembly(compile_cuda):
+    return compile_cuda(SOURCE, flags=["-ptx", "-arch=sm_80"]).read_text()
+
+
+@pytest.fixture(scope="module")
+def found(assembly, tmp_path_factory):
     path = tmp_path_factory.mktemp("findings")
     recorder = Recorder(path, [], "sm_80", force=False)
-    bench = Bench(compile_cuda(SOURCE, flags=["-ptx", "-arch=sm_80"]).read_text(), recorder)
+    bench = Bench(assembly, recorder)
     data, out = np.zeros((2, 1 << 20), np.float32)
     index = np.random.default_rng(0).permutation(1 << 16).astype(np.int32)
     cases = QUIET + WASTEFUL
@@ -103,7 +117,7 @@ def deserved(kernel):
     lines = SOURCE.read_text().splitlines()
     start = next(i for i, text in enumerate(lines) if f" {kernel} ARGUMENTS" in text)
     return {
-        (kind, number): phrase
+        (kind, number): phrase.replace("line +2", f"line {number + 2}")
         for number, text in enumerate(lines[start : lines.index("}", start)], start + 1)
         for kind, phrase in re.findall(r"(\w+): ([^;]+)", text.partition("//")[2])
     }
@@ -121,6 +135,18 @@ def test_waste_is_found_at_its_line_and_explained(found, case):
     assert messages.keys() == expected.keys()
     for place, phrase in expected.items():
         assert phrase in messages[place]
+
+
+def test_code_with_no_line_is_filed_at_a_line_of_its_kernel(assembly, tmp_path):
+    recorder = Recorder(tmp_path, [], "sm_80", force=False)
+    table, out = np.zeros((), [("entries", np.int32, 64)])[()], np.zeros(4096, np.int32)
+    Bench(assembly, recorder).launch("copied_parameter", dim3(16), dim3(256), a=table, b=out)
+    recorder.close(0)
+
+    (costliest, *others), *_ = findings_by_launch(tmp_path, 1)
+    head = SOURCE.read_text().partition("copied_parameter")[0].count("\n") + 1
+    assert "copies a parameter" in costliest["message"]
+    assert all(head <= row["line"] <= head + 2 for row in [costliest, *others])
 
 
 def test_the_reference_kernels_get_exactly_their_findings(shared_data, compile_cuda, tmp_path):

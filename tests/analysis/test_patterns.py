@@ -1,13 +1,16 @@
 import math
 import random
+import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from warplens.analysis.patterns import explain_global, explain_shared
+from warplens.analysis.banks import explain_shared
+from warplens.analysis.patterns import Clues, explain_global
 
 BASE = 1 << 40
+ROWS = Clues(rows=True)
 
 
 def warp(offset_of):
@@ -32,7 +35,7 @@ def scattered(limit):
     ],
 )
 def test_global_patterns(addresses, fields, pattern, words):
-    found = explain_global(addresses, 4, fields=fields)
+    found = explain_global(addresses, 4, Clues(members=fields))
     assert found.pattern == pattern
     assert words in found.advice
 
@@ -48,22 +51,26 @@ def test_global_patterns(addresses, fields, pattern, words):
     ],
 )
 def test_neighbours_and_broadcasts_are_harmless(addresses):
-    assert explain_global(addresses, 4).least_ratio == math.inf
+    assert explain_global(addresses, 4, Clues()).least_ratio == math.inf
 
 
 @pytest.mark.parametrize(
-    ("addresses", "atomic", "pattern", "words"),
+    ("addresses", "clues", "pattern", "words"),
     [
-        (warp(lambda t: 128 * t), False, "stride", "so all use one bank. Pad each row by one"),
-        (warp(lambda t: 8 * t), False, "stride", "16 of the 32 banks"),
-        (warp(lambda t: 128 * t), True, "stride", "all use one bank"),
-        (warp(lambda t: 0), True, "contention", "32 lanes update the same word"),
-        (warp(lambda t: t // 16 * 72 + t % 16 * 4), False, "rows", "2 rows that are 72 bytes"),
-        (scattered(1000), False, "gather", "scattered"),
+        (warp(lambda t: 128 * t), ROWS, "stride", "so all use one bank. Pad each row by one"),
+        (warp(lambda t: 128 * t), Clues(), "stride", "If these are rows"),
+        (warp(lambda t: 64 * t), Clues(other_strides=True), "stride", "skip one word"),
+        (warp(lambda t: 16 * t), Clues(members=True), "structure", "20 bytes long"),
+        (warp(lambda t: t % 2 * 2048 + t // 2 * 4), Clues(), "rows", "2,112 bytes apart"),
+        (warp(lambda t: 8 * t), Clues(), "stride", "16 of the 32 banks"),
+        (warp(lambda t: 128 * t), Clues("increment"), "stride", "all use one bank"),
+        (warp(lambda t: 0), Clues("update"), "contention", "32 lanes update the same word"),
+        (warp(lambda t: t // 16 * 128 + t % 16 * 4), Clues(), "rows", "are 192 bytes apart"),
+        (scattered(1000), Clues(), "gather", "scattered"),
     ],
 )
-def test_shared_patterns(addresses, atomic, pattern, words):
-    found = explain_shared(addresses, 4, atomic=atomic)
+def test_shared_patterns(addresses, clues, pattern, words):
+    found = explain_shared(addresses, 4, clues)
     assert found.pattern == pattern
     assert words in found.advice
 
@@ -74,6 +81,25 @@ def test_shared_patterns(addresses, atomic, pattern, words):
 )
 def test_any_warp_is_explained(elements, size):
     addresses = [None if element is None else element * size for element in elements]
-    found = explain_global(addresses, size)
+    found = explain_global(addresses, size, Clues())
     assert bool(found.advice) == (found.least_ratio != math.inf)
-    assert explain_shared(addresses, size, atomic=True).advice
+    for atomic in (None, "update", "increment"):
+        found = explain_shared(addresses, size, Clues(atomic))
+        assert bool(found.advice) == (found.least_ratio != math.inf)
+
+
+@pytest.mark.parametrize("size", [1, 2, 4, 8, 16])
+@pytest.mark.parametrize(("width", "side"), [(32, 32), (16, 16), (32, 64), (32, 48), (8, 8)])
+def test_the_padding_that_is_advised_ends_the_findings_in_both_directions(size, width, side):
+    def explain(pitch):
+        down = warp(lambda t: t % width * pitch + t // width * size)
+        across = warp(lambda t: t // width * pitch + t % width * size)
+        return [explain_shared(addresses, size, ROWS).advice for addresses in (down, across)]
+
+    advice, _ = explain(side * size)
+    if advice:
+        count, unit = re.search(r"Pad each row by (\w+) (\w+)", advice).groups()
+        padding = int(count.replace("one", "1")) * (1 if unit == "bytes" else size)
+        advice, across = explain(side * size + padding)
+        assert not across
+    assert not advice

@@ -1,9 +1,12 @@
-"""Views that take a look at example warps and at the source, which SQL cannot."""
+"""Explains each example warp, with the help of the source and of the accesses around it."""
 
+import math
 import re
 from collections import defaultdict
+from pathlib import PurePath
 
-from warplens.analysis import patterns
+from warplens.analysis import banks, patterns
+from warplens.analysis.patterns import Clues, Explanation, Lanes
 from warplens.analysis.sources import Sources
 from warplens.trace.reader import Reader, Row, constant_rows
 from warplens.trace.schema import INTEGER, REAL, TEXT
@@ -18,26 +21,19 @@ _COLUMNS = {
 }
 _EXAMPLES = """
     FROM stored.examples
-    JOIN stored.code USING (kernel_id, access)
+    JOIN internal.sites USING (kernel_id, access)
     JOIN (
         SELECT kernel_id, access,
             sum(merged_wavefronts) / greatest(sum(merged_ideal_wavefronts), 1) AS mean_ratio
         FROM stored.accesses GROUP BY ALL
     ) USING (kernel_id, access)"""
-_DIVERGED = """
-    SELECT kernel_id, file, line, count(*) FILTER (bounded) AS bounds
-    FROM stored.code
-    LEFT JOIN (
-        SELECT DISTINCT kernel_id, block, true AS diverged FROM stored.blocks WHERE divergences > 0
-    ) USING (kernel_id, block)
-    WHERE branch IS NOT NULL GROUP BY ALL HAVING bool_or(diverged)"""
-_MATHEMATICS = re.compile(
-    r"\b(a?(sin|cos|tan)|r?(sq|cb)rt|exp|log|pow|erf|[lt]gamma|fmod|remainder|hypot|normcdf)\w*\("
-)
-_CONTROL = re.compile(r"\b(if|else|for|while|switch|case)\b|\?|&&|\|\|")
 _MEMBER = re.compile(r"\]\s*\.\s*[A-Za-z_]|->")
+_ROWS = re.compile(r"\]\s*\[")
+_SUBSCRIPT = re.compile(r"\[([^\[\]]*)")
+_FACTOR = re.compile(r"\b(\d)\s*\*|\*\s*(\d)\b")
 _ADDRESS = re.compile(r"\[([^\]+]+)(?:\+(-?\d+))?\]")
-_NEARBY = 64  # bytes between two fields, at the most
+_TREE_STRIDES = 3  # two may be those of two arrays
+_FIRST_TO_COUNT_INCREMENTS = 80
 
 
 def view(reader: Reader) -> str:
@@ -45,38 +41,61 @@ def view(reader: Reader) -> str:
         return constant_rows(_COLUMNS, [])
     examples = reader.rows(_EXAMPLES)
     sources = Sources(reader)
+    arch = re.search(r"\d+", reader.manifest.arch or "")
+    counts_increments = arch is None or int(arch[0]) >= _FIRST_TO_COUNT_INCREMENTS
     offsets: defaultdict[object, set[int]] = defaultdict(set)
+    strides: defaultdict[object, set[int]] = defaultdict(set)
     for example in examples:
+        example["stride"] = Lanes.of(example["addresses"]).step
         base, offset = _address(example)
         offsets[base].add(offset)
+        strides[_line(example)].add(example["stride"])
 
     rows = []
     for example in examples:
-        addresses, size = example["addresses"], example["size"]
-        atomic = example["opcode"].startswith(("atom", "red"))
-        fields = bool(_MEMBER.search(sources.line(example["file"], example["line"]) or ""))
-        if example["space"] == "global":
-            # A copy of a whole structure shows no member in the source, only several offsets.
-            base, offset = _address(example)
-            gaps = (abs(other - offset) for other in offsets[base])
-            fields |= any(0 < gap < _stride(example) <= _NEARBY for gap in gaps)
-            found = patterns.explain_global(addresses, size, atomic=atomic, fields=fields)
-        else:
-            found = patterns.explain_shared(
-                addresses, size, atomic=atomic, fields=fields, mean_ratio=example["mean_ratio"]
-            )
-        rows.append(example | found._asdict())
+        text = sources.line(example["file"], example["line"]) or ""
+        base, offset = _address(example)
+        factors = _FACTOR.findall(" ".join(_SUBSCRIPT.findall(text)))
+        clues = Clues(
+            atomic=_atomic(example, counts_increments),
+            members=bool(_MEMBER.search(text)),
+            rows=bool(_ROWS.search(text)),
+            factors=frozenset(int(before or after) for before, after in factors),
+            in_pieces=any(0 < abs(other - offset) < example["stride"] for other in offsets[base]),
+            other_strides=len(strides[_line(example)]) >= _TREE_STRIDES,
+            mean_ratio=example["mean_ratio"],
+        )
+        rows.append(example | _explain(example, clues)._asdict())
     return constant_rows(_COLUMNS, rows)
 
 
-def mathematical_lines(reader: Reader) -> str:
-    """Lines whose branches, bounds checks apart, are inside `sin` or its kin."""
-    sources, rows = Sources(reader), []
-    for row in reader.rows(_DIVERGED):
-        text = (sources.line(row["file"], row["line"]) or "").partition("//")[0]
-        if _MATHEMATICS.search(text) and len(_CONTROL.findall(text)) <= row["bounds"]:
-            rows.append(row)
-    return constant_rows({"kernel_id": INTEGER, "file": TEXT, "line": INTEGER}, rows)
+def _explain(example: Row, clues: Clues) -> Explanation:
+    is_shared, opcode = example["space"] == "shared", example["opcode"]
+    # An asynchronous copy goes where its caller says, whichever library issues it.
+    is_librarys = example["collective"] and not opcode.startswith("cp.async")
+    if "mbarrier" in opcode or (is_librarys and (is_shared or clues.atomic)):
+        return Explanation("library", "", math.inf)
+    explain = banks.explain_shared if is_shared else patterns.explain_global
+    found = explain(example["addresses"], example["size"], clues)
+    if example["library"] or is_librarys:
+        file = PurePath(example["called_file"] or example["file"]).name
+        remedy = (
+            "A transposing or vectorised algorithm (such as BLOCK_LOAD_WARP_TRANSPOSE) or a "
+            "striped arrangement gives neighbouring lanes neighbouring elements."
+            if file in ("block_load.cuh", "block_store.cuh", "warp_load.cuh", "warp_store.cuh")
+            else "Only the data, the types or the algorithm that you give it can change that."
+        )
+        return found._replace(advice=f"This access is in a library's {file}. {remedy}")
+    return found
+
+
+def _atomic(example: Row, counts_increments: bool) -> str | None:
+    mnemonic, *modifiers = example["opcode"].split(".")
+    if mnemonic not in ("atom", "red"):
+        return None
+    if example["idiom"] == "increment" and counts_increments:
+        return "increment"
+    return "swap" if {"cas", "exch"} & set(modifiers) else "update"
 
 
 def _address(example: Row) -> tuple[object, int]:
@@ -86,6 +105,5 @@ def _address(example: Row) -> tuple[object, int]:
     return (example["kernel_id"], example["function"], register), int(offset)
 
 
-def _stride(example: Row) -> int:
-    active = [address for address in example["addresses"] if address is not None]
-    return abs(active[1] - active[0]) if len(active) > 1 else 0
+def _line(example: Row) -> object:
+    return example["kernel_id"], example["space"], example["file"], example["line"] or example["pc"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from warplens.analysis import explanations, occupancy, rules
+from warplens.analysis import divergence, explanations, occupancy, rules, sites
 from warplens.trace.reader import Definition, Reader, constant_rows
 from warplens.trace.schema import INTEGER, TEXT
 
@@ -49,8 +49,8 @@ HEADLINE = """
                 if(pattern = 'contention', 'conflict of atomics', 'bank conflict'), actual, ideal)
         WHEN kind = 'divergence' THEN
             format('divergent {}: parts lanes {:.0f}% of the time, idling {:.0f}% of the kernel',
-                if(pattern = 'loop', 'loop', 'branch'), greatest(1, 100 * actual / ideal),
-                least(100, 100 * cost / issued))
+                if(pattern IN ('loop', 'retry'), 'loop', 'branch'),
+                greatest(1, 100 * actual / ideal), least(100, 100 * cost / issued))
         WHEN kind = 'low_occupancy' THEN
             format('low occupancy: {:.0f}%, limited by {}', 100 * actual / ideal, pattern)
         WHEN pattern = 'spills' THEN 'registers spill to local memory'
@@ -68,7 +68,7 @@ def _waste(reader: Reader) -> str:
             ) AS idle,
             EXISTS (FROM internal.resource_findings) AS resources""")
     active = [rules.WASTEFUL_ACCESSES] * bool(reader.count("examples"))
-    active += [rules.LOCAL_ACCESSES] * seen["local"] + [rules.DIVERGENT_LINES] * seen["idle"]
+    active += [rules.LOCAL_ACCESSES] * seen["local"] + [divergence.DIVERGENT_LINES] * seen["idle"]
     parts = [constant_rows(_WASTE, [])]
     parts += [rules.by_line(active)] * bool(active) + [rules.BY_KERNEL] * seen["resources"]
     columns = ", ".join(f"{name}::{kind} AS {name}" for name, kind in _WASTE.items())
@@ -82,7 +82,8 @@ VIEWS: dict[str, Definition] = {
     "internal.runs": _RUNS,
     "internal.work": _WORK,
     "internal.explanations": explanations.view,
-    "internal.mathematical_lines": explanations.mathematical_lines,
+    "internal.sites": sites.SITES,
+    "internal.diverged_lines": sites.diverged_lines,
     "internal.resource_findings": occupancy.view,
     "internal.waste": _waste,
     "findings": f"""

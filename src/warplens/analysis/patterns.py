@@ -1,4 +1,4 @@
-"""Reads why an access is wasteful from the addresses of one warp."""
+"""Reads why a global access is wasteful from the addresses of one warp."""
 
 import itertools
 import math
@@ -7,9 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 SECTOR = 32
-BANKS = 32
 WORD = 4
-ROW = BANKS * WORD
 
 LEAST_RATIO = 1.5
 
@@ -18,6 +16,7 @@ _FEW_ROWS = 4
 _FEW_ROWS_RATIO = 4
 _BROADCAST_ADDRESSES = 4
 _LARGEST_RECORD = 256
+_LONG_RUN = 8
 
 
 class Explanation(NamedTuple):
@@ -27,7 +26,26 @@ class Explanation(NamedTuple):
     """How many times the ideal cost such a pattern must reach to be worth a finding."""
 
 
-class _Lanes(NamedTuple):
+class Clues(NamedTuple):
+    """What the code says about an access, beyond one warp's addresses."""
+
+    atomic: str | None = None
+    """`swap`, `update`, or an `increment` that the hardware counts by word."""
+    members: bool = False
+    """Its line names a member of an array's element."""
+    rows: bool = False
+    """Its line indexes an array of arrays."""
+    factors: frozenset[int] = frozenset()
+    """Small numbers by which its line multiplies an index."""
+    in_pieces: bool = False
+    """Other accesses reach the bytes between one lane's address and the next lane's."""
+    other_strides: bool = False
+    """Its line has accesses with several strides."""
+    mean_ratio: float = math.inf
+    """Its wavefronts over their ideal, in all its executions."""
+
+
+class Lanes(NamedTuple):
     addresses: list[int]
     """Of the lanes that took part, in order."""
     step: int
@@ -36,7 +54,7 @@ class _Lanes(NamedTuple):
     """Stretches of lanes that are `step` apart."""
 
     @classmethod
-    def of(cls, addresses: Sequence[int | None]) -> "_Lanes":
+    def of(cls, addresses: Sequence[int | None]) -> "Lanes":
         active = [address for address in addresses if address is not None]
         distinct = [address for address, _ in itertools.groupby(active)]
         gaps = Counter(after - before for before, after in itertools.pairwise(distinct))
@@ -50,18 +68,21 @@ class _Lanes(NamedTuple):
 
     @property
     def regular(self) -> bool:
-        return sum(map(len, self.runs)) >= 2 * len(self.runs)
+        """A multiplicative hash makes runs too, but short ones of several lengths."""
+        mean = sum(map(len, self.runs)) / len(self.runs)
+        if mean < 2:
+            return False
+        on_one_grid = len({address % self.step for address in self.addresses}) == 1
+        return mean >= _LONG_RUN or on_one_grid or len(set(map(len, self.runs[1:-1]))) <= 1
 
 
-def explain_global(
-    addresses: Sequence[int | None], size: int, *, atomic: bool = False, fields: bool = False
-) -> Explanation:
-    """`fields`: the code suggests that each lane reads or writes a structure."""
-    lanes = _Lanes.of(addresses)
+def explain_global(addresses: Sequence[int | None], size: int, clues: Clues) -> Explanation:
+    lanes = Lanes.of(addresses)
     distinct = set(lanes.addresses)
     rows = _count_rows(addresses, size)
     # The compiler loads one byte of each word for `a[i] & 1`, so a word is the least element.
-    element = size if fields else max(size, WORD)
+    is_meant = clues.members or clues.in_pieces or lanes.step // size in clues.factors
+    element = size if is_meant and lanes.step > size else max(size, WORD)
     if (
         len(distinct) <= _BROADCAST_ADDRESSES
         or max(distinct) - min(distinct) < len(addresses) * element
@@ -73,8 +94,9 @@ def explain_global(
     if not lanes.regular:
         sectors = len({address // SECTOR for address in distinct})
         remedy = (
-            "If the targets are few, accumulate in shared memory and add each block's totals once."
-            if atomic
+            "If the targets are few, accumulate in shared memory and add each block's totals once. "
+            "If they are many, as in a hash table, only grouping the items by target helps."
+            if clues.atomic
             else "Sort or group the indices so that neighbouring lanes use neighbouring elements, "
             "or keep a small table in shared memory."
         )
@@ -83,28 +105,42 @@ def explain_global(
             f"Lanes use scattered addresses: one warp touched {sectors} sectors of {SECTOR} bytes "
             f"for {len(distinct) * size} bytes of data. {remedy}",
         )
-    if fields and lanes.step <= _LARGEST_RECORD:
+    return _explain_stride(lanes.step, size, clues)
+
+
+def _explain_stride(step: int, size: int, clues: Clues) -> Explanation:
+    whole = f"move it whole, as a vector or with alignas({step})" if step in (4, 8, 16) else ""
+    fields = "each field in an array of its own (a structure of arrays)"
+    if clues.members and not clues.factors and step <= _LARGEST_RECORD:
         return Explanation(
             "structure",
-            f"Each lane uses {size} bytes of its own {lanes.step}-byte structure. Keep each field "
-            "in an array of its own (a structure of arrays)"
-            + (
-                f", or move it whole, as a vector or with alignas({lanes.step})."
-                if lanes.step in (4, 8, 16)
-                else "."
-            ),
+            f"Each lane uses {_bytes(size)} of its own {step}-byte structure. "
+            f"Keep {fields}{whole and f', or {whole}'}.",
         )
-    stride = f", a stride of {lanes.step // size:,} elements" if lanes.step % size == 0 else ""
+    if clues.in_pieces and step <= _LARGEST_RECORD:
+        return Explanation(
+            "pieces",
+            f"Each lane has a stretch of {step} bytes to itself, and moves {_bytes(size)} of it at "
+            "a time. Give neighbouring lanes neighbouring elements at each step"
+            f"{whole and f', or {whole}'}. If these are {step}-byte structures, keep {fields}.",
+        )
+    stride = f", a stride of {step // size:,} elements" if step % size == 0 else ""
     remedy = (
-        "Let threadIdx.x run along the contiguous dimension, or go through a tile in shared memory."
-        if lanes.step >= 2 * SECTOR
-        else "Give neighbouring lanes neighbouring elements, or store the ones in use together."
+        "Give neighbouring lanes neighbouring elements: in a matrix, let threadIdx.x run along "
+        "the contiguous dimension, or go through a tile in shared memory."
+        if step >= 2 * SECTOR
+        else "Give neighbouring lanes neighbouring elements, or store together those that this "
+        "access uses."
     )
     return Explanation(
         "stride",
-        f"Lanes are {lanes.step:,} bytes apart{stride}, so they use {size} of each "
-        f"{min(lanes.step, SECTOR)} bytes moved. {remedy}",
+        f"Lanes are {step:,} bytes apart{stride}, so they use {size} of each "
+        f"{min(step, SECTOR)} bytes moved. {remedy}",
     )
+
+
+def _bytes(count: int) -> str:
+    return "one byte" if count == 1 else f"{count} bytes"
 
 
 def _count_rows(addresses: Sequence[int | None], size: int) -> int:
@@ -113,7 +149,7 @@ def _count_rows(addresses: Sequence[int | None], size: int) -> int:
     return min(len({at - lane * step for lane, at in active}) for step in (size, -size))
 
 
-def _explain_rows(lanes: _Lanes, size: int, count: int) -> Explanation:
+def _explain_rows(lanes: Lanes, size: int, count: int) -> Explanation:
     length = max(map(len, lanes.runs))
     least_ratio = _FEW_ROWS_RATIO if count <= _FEW_ROWS else LEAST_RATIO
     rows = f"The warp covers {count} separate rows of {length * size} bytes"
@@ -129,59 +165,4 @@ def _explain_rows(lanes: _Lanes, size: int, count: int) -> Explanation:
         f"{rows}, but memory moves in sectors of {SECTOR}. Make blockDim.x larger, or let each "
         "lane use a wider element.",
         least_ratio,
-    )
-
-
-def explain_shared(
-    addresses: Sequence[int | None],
-    size: int,
-    *,
-    atomic: bool = False,
-    fields: bool = False,
-    mean_ratio: float = BANKS,
-) -> Explanation:
-    """`mean_ratio` is the access's cost over its ideal, in all its executions."""
-    lanes = _Lanes.of(addresses)
-    words = Counter(address // WORD for address in lanes.addresses)
-    on_one_word = max(words.values(), default=0)
-    in_one_bank = max(Counter(word % BANKS for word in words).values(), default=0)
-    if atomic and on_one_word > 1 and on_one_word >= in_one_bank:
-        return Explanation(
-            "contention",
-            f"As many as {on_one_word} lanes update the same word, and atomics on one word take "
-            "turns. Combine the warp's values first (__reduce_add_sync or shuffles), or spread "
-            "the updates over several copies.",
-        )
-    if not lanes.regular:
-        return Explanation(
-            "gather",
-            f"Lanes use scattered addresses, and {in_one_bank} of one warp's fell in one bank. "
-            "If the indices come from data, keep a copy of the table for each bank or lane.",
-        )
-    if lanes.step <= max(size, WORD):
-        pitch = abs(lanes.runs[-1][0] - lanes.runs[0][0]) // max(len(lanes.runs) - 1, 1)
-        return Explanation(
-            "rows",
-            f"The warp covers {len(lanes.runs)} rows that are {pitch:,} bytes apart, and they "
-            "overlap in the banks. Make blockDim.x 32, or pad rows so that each starts in the "
-            "bank after the last one that the row before uses.",
-        )
-    banks = len({(word + part) % BANKS for word in words for part in range(-(-size // WORD))})
-    if lanes.step % ROW == 0:
-        effect = "all use one bank" if size <= WORD else "all use the same banks"
-    else:
-        effect = f"they crowd into {banks} of the {BANKS} banks"
-    varies = size <= WORD and mean_ratio < in_one_bank / 2  # as a reduction's stride does
-    if fields and lanes.step < ROW:
-        remedy = "Keep each field in an array of its own, or pad each lane's part by one element."
-    elif lanes.step >= ROW // 2 and not varies:
-        remedy = "Pad each row by one element."
-    else:
-        remedy = (
-            "Give neighbouring lanes neighbouring elements (in a reduction, add s[t + d] to "
-            f"s[t]), or skip one word after every {BANKS}."
-        )
-    return Explanation(
-        "structure" if fields and lanes.step < ROW else "stride",
-        f"Lanes are {'up to ' * varies}{lanes.step:,} bytes apart, so {effect}. {remedy}",
     )

@@ -34,7 +34,9 @@ def idioms(function: ptx.Function) -> Iterator[tuple[ptx.Instruction, str]]:
     for each in instructions:
         if _ADDS_A_WORD(each.opcode) and each.operands[-1] == ptx.Integer(1) and not users([each]):
             yield each, "increment"
-    tests = [each for each in instructions if _SWAPS(each.opcode)]
+    swaps = [at for at, each in enumerate(instructions) if _SWAPS(each.opcode)]
+    tests = [instructions[at] for at in swaps]
+    tests += [each for at in swaps for each in instructions[at + 1 : at + 3] if _sets_a_flag(each)]
     for _ in range(_LONGEST_TEST):
         tests = users(tests)
         yield from ((each, "retry") for each in tests if each.opcode.startswith("bra"))
@@ -49,8 +51,16 @@ def _results(instruction: ptx.Instruction) -> list[str]:
     return list(register_names(o for o in instruction.operands[:1] if type(o) is not ptx.Address))
 
 
+def _sets_a_flag(instruction: ptx.Instruction) -> bool:
+    """As `done = true` does, in a loop that tries for a lock."""
+    is_bool = instruction.opcode in ("mov.u16", "mov.b16", "mov.pred")
+    return is_bool and isinstance(instruction.operands[-1], ptx.Integer)
+
+
 def _loads_one_of(parameters: set[str], instruction: ptx.Instruction) -> bool:
-    match instruction.operands:
-        case (_, ptx.Address(ptx.Symbol(name))):
-            return instruction.opcode.startswith("ld.param") and name in parameters
-    return False
+    """A long parameter is copied by a loop, through a pointer."""
+    if not instruction.opcode.startswith("ld.param"):
+        return False
+    address = instruction.operands[-1]
+    base = address.base if isinstance(address, ptx.Address) else None
+    return isinstance(base, ptx.Register) or (base is not None and base.name in parameters)
