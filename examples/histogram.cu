@@ -1,4 +1,4 @@
-// A histogram of a dark image. Build it twice, and see what one bin for each lane gains:
+// The light in a dark image, by brightness. Build it twice, and see what bins for each lane gain:
 //   nvcc -lineinfo histogram.cu -o before && warplens run -o before.warplens -- ./before
 //   nvcc -lineinfo -DCOPIES=32 histogram.cu -o after && warplens run -o after.warplens -- ./after
 //   warplens diff before.warplens after.warplens
@@ -15,7 +15,7 @@ __global__ void histogram(const unsigned char *pixels, int n, unsigned *totals) 
   __syncthreads();
 
   for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
-    atomicAdd(&bins[pixels[i] / 4][threadIdx.x % COPIES], 1);
+    atomicAdd(&bins[pixels[i] / 4][threadIdx.x % COPIES], pixels[i]);
   __syncthreads();
 
   if (threadIdx.x < BINS) {
@@ -35,7 +35,7 @@ int main() {
   cudaMemset(totals, 0, sizeof expected);
   for (int i = 0; i < n; i++) {
     pixels[i] = i % 9 ? i % 7 : i % 256;
-    expected[pixels[i] / 4]++;
+    expected[pixels[i] / 4] += pixels[i];
   }
 
   histogram<<<64, 256>>>(pixels, n, totals);

@@ -486,3 +486,9 @@ KERNEL many_registers ARGUMENTS {  // low_occupancy: limited by registers
 KERNEL tiny_blocks ARGUMENTS {  // low_occupancy: limited by block size
   out[I] = in[I];
 }
+
+KERNEL large_table_in_registers ARGUMENTS {
+  float table[16];
+  for (int k = 0; k < 16; k++) table[k] = in[I + 256 * k];  // local_memory: choose among them
+  out[I] = table[index[I] & 15];  // local_memory: choose among them
+}

@@ -13,7 +13,7 @@ SOURCE = Path(__file__).with_name("kernels.cu")
 SOUND = """skewed_sum histogram counted_increments library_scan library_barrier bessel split_call
     large_angles table_in_registers error_return low_byte"""
 UNSOUND = """chunks colours every_other_short hashed library_load helper unrolled_sum swap_loop
-    two_locks frontier unrolled_loop either_test"""
+    two_locks frontier unrolled_loop either_test large_table_in_registers"""
 
 # Kernel, grid, block, n.
 QUIET = [

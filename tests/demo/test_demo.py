@@ -17,7 +17,7 @@ FILES = resources.files("warplens.demo")
 
 def test_the_demo_finds_three_mistakes_with_no_compiler(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(toolkit, "find", lambda tool: None)
-    demo(tmp_path, force=False)
+    demo.callback(tmp_path, force=False)
     with open_trace(tmp_path) as trace:
         assert [(row["kernel"], row["kind"]) for row in trace.query("FROM findings")] == [
             ("move_structs", "uncoalesced"),

@@ -32,8 +32,10 @@ WASTEFUL_ACCESSES = f"""
     ) USING (profile, access, space)
     WHERE actual > ideal AND actual >= ideal * coalesce(least_ratio, {LEAST_RATIO})"""
 
-# Left out: printf's arguments, the slow path of `sin` and its kin, what ptxas keeps in registers
-# after all, and debug builds, in which nearly everything is local.
+LEAST_REGISTER_ARRAY = 32  # bytes; choosing among fewer registers is cheap
+
+# Left out: printf's arguments, the slow path of `sin` and its kin, and debug builds, in which
+# nearly everything is local.
 LOCAL_ACCESSES = f"""
     SELECT profile, 'local_memory', code.file, code.line, 'array',
         CASE
@@ -42,6 +44,10 @@ LOCAL_ACCESSES = f"""
                 || 'it const __grid_constant__, or pass a pointer.'
             WHEN library OR collective THEN 'A library''s code keeps data in local memory here. '
                 || 'Only the types or the algorithm that you give it can change that.' || note
+            WHEN stack_bytes = 0 AND code.function = mangled THEN 'An array''s index is not a '
+                || 'constant, so PTX keeps it in local memory. ptxas fits it in registers here, '
+                || 'but must then choose among them all at each use. Unroll the loops that index '
+                || 'it, or move it to shared memory.' || note
             ELSE 'An array or structure lives in local memory, which is as slow as global memory, '
                 || 'because its index is not a constant or its address is taken. Unroll the loops '
                 || 'that index it, or move it to shared memory.' || note
@@ -58,7 +64,8 @@ LOCAL_ACCESSES = f"""
     ) sine ON sine.kernel_id = code.kernel_id AND sine.file IS NOT DISTINCT FROM code.file
         AND sine.line = code.line
     WHERE local_requests > 0 AND NOT debug AND code.function NOT LIKE '__internal_trig%'
-        AND (stack_bytes IS DISTINCT FROM 0 OR code.function <> mangled)"""
+        AND (stack_bytes = 0 AND local_array_bytes < {LEAST_REGISTER_ARRAY}) IS NOT true
+    """
 
 # ptxas gives the bytes that the code spills, so each warp is taken to run that code once.
 BY_KERNEL = f"""

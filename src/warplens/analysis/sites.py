@@ -15,7 +15,7 @@ SITES = f"""
             if(code.line IS NULL, coalesce(near_file, code.file), code.file) AS file,
             coalesce(code.line, near_line) AS line,
             if(code.library AND NOT kernels.library, code.file, called_file) AS called_file),
-        mangled, debug,
+        mangled, debug, local_array_bytes,
         coalesce(
             NOT kernels.library AND regexp_matches(
                 if(code.library, code.file, called_file), '{_COLLECTIVES}'),
@@ -46,6 +46,7 @@ _CHOICE = re.compile(r"\b(?:if|else|switch|case)\b|\?|^[A-Z_][A-Z_\d]* *\(")  # 
 _SHORT_CIRCUIT = re.compile(r"&&|\|\|")
 _CALL = re.compile(r"\b(?!(?:if|for|while|switch|min|max)\b)(?=\w*[a-z])\w+ *\(")
 _DIVISION = re.compile(r"[/%]")
+_CONDITION = re.compile(r"\bif *\((?:[^()]|\([^()]*\))*\)")
 _LONGEST_STATEMENT = 8  # lines
 
 
@@ -61,7 +62,7 @@ def diverged_lines(reader: Reader) -> str:
         text = " ".join(_statement(sources, row))
         loops, choices = len(_LOOP.findall(text)), len(_CHOICE.findall(text))
         spelled = choices + len(_SHORT_CIRCUIT.findall(text)) + loops * bool(row["uneven_loops"])
-        hides = _CALL.search(text) or (not loops and _DIVISION.search(text))
+        hides = _CALL.search(text) or (not loops and _DIVISION.search(_CONDITION.sub("", text)))
         implicit = spelled <= row["bounds"] and bool(hides)
         rows.append(row | {"implicit": implicit, "looping": loops > 0 and not choices})
     return constant_rows(_COLUMNS, rows)

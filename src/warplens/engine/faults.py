@@ -90,10 +90,10 @@ class FaultWriter:
             listed = self.kernel.listing[segment.pc]
             origin = self.kernel.module.origin(listed.function)
             where = f" `{listed.instruction.opcode}` (line {listed.instruction.line} of {origin})"
-        return "unsupported", (
-            f"cannot run{where}: {segment.refusal}. To profile the rest, build the program "
-            "without this code; libraries leave newer instructions out for -arch=sm_75"
-        )
+        remedy = "To profile the rest, build the program without this code"
+        if self.kernel.module.target not in ("sm_70", "sm_75"):
+            remedy += ". If it is a library's, -arch=sm_75 may make it use older instructions"
+        return "unsupported", f"cannot run{where}: {segment.refusal}. {remedy}"
 
     def _access(self, fault: _native.Fault) -> tuple[str, str]:
         site, address = self.kernel.unit.sites[fault.place], fault.value

@@ -13,6 +13,7 @@ from warplens.engine import _native
 from warplens.engine.arena import Arena
 from warplens.engine.layout import align
 from warplens.errors import WarplensError
+from warplens.ptx.model import INJECTED
 
 BASE = _native.ARENA_BASE
 """The device address of the shared mapping's first byte."""
@@ -145,14 +146,19 @@ class AddressSpace:
 
     def find(self, address: int) -> Allocation | None:
         """The live allocation that holds `address`."""
-        found = self.nearest(address)
-        return found if found and not found.freed and found.address <= address < found.end else None
+        with self._lock:
+            index = bisect.bisect_right(self._addresses, address) - 1
+            found = self._known[self._addresses[index]][0] if index >= 0 else None
+        return found if found and not found.freed and address < found.end else None
 
     def nearest(self, address: int) -> Allocation | None:
-        """The allocation, live or lately freed, that holds `address` or lies closest to it."""
+        """The program's allocation, live or lately freed, that holds `address` or is closest."""
         with self._lock:
             after = bisect.bisect_right(self._addresses, address)
-            beside = [self._known[at][0] for at in self._addresses[max(after - 1, 0) : after + 1]]
+            beside: list[Allocation] = []
+            for side in range(after - 1, -1, -1), range(after, len(self._addresses)):
+                outwards = (self._known[self._addresses[index]][0] for index in side)
+                beside += itertools.islice((a for a in outwards if INJECTED not in a.name), 1)
         return min(beside, key=lambda a: max(a.address - address, address - a.end), default=None)
 
     def view(self, address: int, size: int) -> memoryview | None:

@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+INJECTED = "__warplens_"
+"""Part of every name that a probe adds."""
+
 
 @dataclass(frozen=True, slots=True)
 class Register:

@@ -39,6 +39,7 @@ TABLES: dict[str, dict[str, str]] = {
         "library": FLAG,  # a library defines it
         "debug": FLAG,
         "static_shared_bytes": INTEGER,
+        "local_array_bytes": INTEGER,  # for each thread, in the PTX
     },
     "assembly": {"kernel_id": INTEGER, "text": TEXT},
     "sources": {"file": TEXT, "text": TEXT},

@@ -170,6 +170,7 @@ class Scribe:
             library=library,
             debug="debug" in kernel.module.options,
             static_shared_bytes=kernel.shared_bytes,
+            local_array_bytes=kernel.local_bytes,
         )
         self._kernels[kernel] = known
         return known

@@ -13,8 +13,7 @@ Type = Literal["pred", "u32", "s64", "u64", "f32", "f64"]
 """Integers behave as 64 bits wide. `u32` marks one that is known to fit, and so is cheaper."""
 
 BITS: dict[Type, int] = {"pred": 1, "u32": 32, "s64": 64, "u64": 64, "f32": 32, "f64": 64}
-PREFIX = "__warplens_"
-"""Of every name that a probe adds."""
+PREFIX = ptx.model.INJECTED
 
 
 @dataclass(frozen=True, slots=True)
