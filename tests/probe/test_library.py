@@ -10,7 +10,7 @@ from tests.probe.core.harness import assert_assembles, launch
 from warplens import engine, ptx
 from warplens.probe import core
 from warplens.probe.core import arithmetic, warp
-from warplens.probe.cuda import Library
+from warplens.probe.library import Library
 
 BODIES = r"""
 #include <cstdint>

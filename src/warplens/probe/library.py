@@ -149,8 +149,10 @@ class _Injected(ptx.Module):
 
 
 def _source_name(mangled: str) -> str:
+    # With -rdc, a static variable's name starts with the file's identity, after its length.
+    if static := re.match(r"__nv_static_(\d+)_", mangled):
+        mangled = mangled[static.end() + int(static[1]) + 1 :]
     name = demangle(mangled).replace("(anonymous namespace)::", "").partition("(")[0]
-    # With -rdc, nvcc moves static variables into a namespace of its own making.
     return re.sub(r"^_INTERNAL_\w+::", "", name)
 
 
@@ -198,7 +200,9 @@ def _digests(files: Iterable[str]) -> dict[str, str]:
 
 def _compile(nvcc: list[str], path: str, flags: list[str]) -> _Build:
     """PTX does not tell an int from a float, so a second, debug build gives the types."""
-    if not any(flag.startswith(("-arch", "--gpu-arch", "-gencode", "--generate")) for flag in flags):
+    if not any(
+        flag.startswith(("-arch", "--gpu-arch", "-gencode", "--generate")) for flag in flags
+    ):
         flags = [_OLDEST_TARGET, *flags]
 
     def run(options: list[str | Path]) -> None:
