@@ -49,6 +49,19 @@ class Code:
         self._scope = self.entry
         self._numbers = itertools.count()
 
+    @property
+    def scope(self) -> Scope:
+        """The one that is being added to."""
+        return self._scope
+
+    @contextlib.contextmanager
+    def ahead_of_jump(self, scope: Scope) -> Iterator[None]:
+        """Meanwhile, add straight code ahead of the jump that ends a scope."""
+        patch = Scope(None)
+        with self.at(patch):
+            yield
+        scope.body.nodes[-1:-1] = patch.body.nodes
+
     @contextlib.contextmanager
     def at(self, scope: Scope) -> Iterator[None]:
         """Meanwhile, add to the end of another scope."""

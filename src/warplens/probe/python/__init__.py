@@ -1,0 +1,1 @@
+"""The front end for probes that are written in Python."""
