@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from warplens import toolkit
-from warplens.analysis import occupancy, summary
+from warplens.analysis import occupancy, probes, summary
 from warplens.analysis.rules import SLOTS_PER_TRANSFER
 from warplens.analysis.sources import Sources
 from warplens.trace.reader import Reader, Row
@@ -53,6 +53,7 @@ def report(reader: Reader) -> dict[str, Any]:
         "origin": "counted on PTX",
         "kernels": kernels,
         "findings": summary.findings(reader),
+        "probes": probes.probes(reader),
     }
 
 

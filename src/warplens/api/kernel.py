@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import SupportsIndex
+from typing import TYPE_CHECKING, SupportsIndex
 
 from warplens import engine, ptx
 from warplens.api import recording
@@ -17,6 +17,11 @@ from warplens.api.arguments import packed
 from warplens.engine.results import ACCESS_COUNTERS, BLOCK_COUNTERS
 from warplens.errors import WarplensError
 from warplens.trace import demangle, shorten
+
+if TYPE_CHECKING:
+    from warplens.api.probing import Probed, Probing
+    from warplens.host import backend
+    from warplens.probe.host import Record, Results
 
 Shape = SupportsIndex | Sequence[SupportsIndex]
 
@@ -52,8 +57,8 @@ class KernelFault(WarplensError):
 class Kernel:
     """Made by `module["name"]`."""
 
-    def __init__(self, kernel: engine.Kernel) -> None:
-        self._kernel = kernel
+    def __init__(self, kernel: engine.Kernel, probing: Probing | None = None) -> None:
+        self._kernel, self._probing = kernel, probing
         self.name = demangle(kernel.name)
 
     def launch(
@@ -73,22 +78,33 @@ class Kernel:
         shape = _dim3("grid", grid, _LARGEST_GRID), _dim3("block", block, _LARGEST_BLOCK)
         _check(kernel, *shape, shared_bytes, cooperative)
         with packed(kernel, shorten(self.name), arguments) as block_of_arguments:
-            launch = kernel.launch(*shape, block_of_arguments, shared_bytes, cooperative)
+
+            def prepare(version: backend.Kernel) -> backend.Launch:
+                return version.launch(*shape, block_of_arguments, shared_bytes, cooperative)
+
+            numbers, probed = recording.announce(), None
+            if self._probing:
+                probed = self._probing.launch(kernel, *shape, shared_bytes, prepare, numbers)
+            launch = probed.launch if probed else prepare(kernel)
             outcome = _interruptibly(launch.run, launch.cancel)
-        recording.add(kernel, outcome, *shape, shared_bytes)
-        result = Launch(kernel, outcome)
+        recording.add(numbers, kernel, outcome, *shape, shared_bytes)
+        result = Launch(kernel, outcome, probed)
         sys.stdout.write(result.output)
         for fault in outcome.faults:
             if fault.fatal:
                 raise _as_error(kernel, fault)
+        if probed and probed.errors:
+            raise probed.errors[0]
         return result
 
 
 class Launch:
     """What one launch did. docs/metrics.md defines the counters."""
 
-    def __init__(self, kernel: engine.Kernel, outcome: engine.Outcome) -> None:
-        self._kernel, self._outcome = kernel, outcome
+    def __init__(
+        self, kernel: engine.Kernel, outcome: engine.Outcome, probed: Probed | None = None
+    ) -> None:
+        self._kernel, self._outcome, self._probed = kernel, outcome, probed
         self.duration_ns = outcome.duration_ns
         """On the CPU, which says nothing about a GPU."""
         self.flops = outcome.flops
@@ -114,6 +130,23 @@ class Launch:
             if access is not None:
                 line.update(dict(zip(ACCESS_COUNTERS, accesses[access], strict=True)))
         return {key: {name: line[name] for name in _COUNTERS} for key, line in totals.items()}
+
+    def results(self, name: str, probe: str | None = None) -> Results:
+        """A probe's counter or histogram, or its `globalMem`. `probe` settles a clash of names."""
+        return self._of_probes().results(name, probe)
+
+    def records(self, name: str, probe: str | None = None) -> list[Record]:
+        """What a probe sent to a stream, which must be at most 262,144 records."""
+        return self._of_probes().records(name, probe)
+
+    def ratio(self, name: str, probe: str | None = None) -> float | None:
+        """A probe's ratio, or None if its denominator is 0."""
+        return self._of_probes().ratio(name, probe)
+
+    def _of_probes(self) -> Probed:
+        if self._probed is None:
+            raise WarplensError("this launch had no probes. Pass probes=[...] to load_ptx.")
+        return self._probed
 
 
 def _interruptibly(run: Callable[[], engine.Outcome], cancel: Callable[[], None]) -> engine.Outcome:

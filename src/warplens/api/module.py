@@ -2,8 +2,9 @@
 
 import difflib
 import os
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -13,6 +14,9 @@ from warplens.api.kernel import Kernel
 from warplens.errors import WarplensError
 from warplens.trace import demangle, shorten
 
+if TYPE_CHECKING:
+    from warplens.api.probing import Probing
+
 
 class NoSuchName(WarplensError, KeyError):
     __str__ = WarplensError.__str__  # KeyError's would put it in quotes
@@ -21,8 +25,8 @@ class NoSuchName(WarplensError, KeyError):
 class Module:
     """Made by `load_ptx`. `module["name"]` is a kernel, by its PTX name or its C++ one."""
 
-    def __init__(self, loaded: engine.LoadedModule) -> None:
-        self._loaded = loaded
+    def __init__(self, loaded: engine.LoadedModule, probing: "Probing | None" = None) -> None:
+        self._loaded, self._probing = loaded, probing
 
     @property
     def kernels(self) -> list[str]:
@@ -30,7 +34,8 @@ class Module:
         return list(self._loaded.module.kernels)
 
     def __getitem__(self, name: str) -> Kernel:
-        return Kernel(self._loaded.kernel(self._resolve(name, self.kernels, "kernel")))
+        kernel = self._loaded.kernel(self._resolve(name, self.kernels, "kernel"))
+        return Kernel(kernel, self._probing)
 
     def variable(self, name: str, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         """A `__device__` or `__constant__` variable, as an array to read or write."""
@@ -59,12 +64,17 @@ class Module:
 
 
 def load_ptx(
-    source: str | os.PathLike[str], *, threads: int | None = None, keep_going: bool = False
+    source: str | os.PathLike[str],
+    *,
+    threads: int | None = None,
+    keep_going: bool = False,
+    probes: Iterable[str | os.PathLike[str]] = (),
 ) -> Module:
     """Load PTX from its text or from a file. A string with `.version` in it is taken as text.
 
     Launches use `threads` CPU threads, by default one for each core. With `keep_going`, an invalid
-    access is listed in `Launch.faults` instead of raising `KernelFault`.
+    access is listed in `Launch.faults` instead of raising `KernelFault`. `probes` are what
+    `warplens run --probe` takes, and go into every launch.
     """
     if threads is not None and threads < 1:
         raise WarplensError(f"threads must be at least 1, not {threads}")
@@ -75,4 +85,9 @@ def load_ptx(
             module = ptx.Module(Path(source).read_text("utf-8", "replace"), os.fspath(source))
         except OSError as error:
             raise WarplensError(f"cannot read {source}: {error.strerror}") from None
-    return Module(engine.Device(threads, keep_going).load(module))
+    loaded = engine.Device(threads, keep_going).load(module)
+    if not probes:
+        return Module(loaded)
+    from warplens.api.probing import Probing
+
+    return Module(loaded, Probing(loaded, [probes] if isinstance(probes, str | Path) else probes))

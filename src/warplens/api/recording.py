@@ -32,18 +32,24 @@ def record(
         recorder.close(None)
 
 
+def announce() -> dict[Recorder, int]:
+    """A launch's number in each trace that is open."""
+    return {recorder: next(numbers) for recorder, numbers in list(_open_traces.items())}
+
+
 def add(
+    numbers: dict[Recorder, int],
     kernel: engine.Kernel,
     outcome: engine.Outcome,
     grid: engine.Dim3,
     block: engine.Dim3,
     shared_bytes: int,
 ) -> None:
-    for recorder, numbers in list(_open_traces.items()):
+    for recorder, number in numbers.items():
         recorder.launch(
             kernel,
             outcome,
-            launch=next(numbers),
+            launch=number,
             process=os.getpid(),
             stream=0,
             grid=grid,

@@ -7,14 +7,23 @@ import sys
 
 import click
 
-from warplens.cli import demo, diff, doctor, query, report, run
+from warplens.cli import demo, diff, doctor, instrument, probes, query, report, run
 from warplens.errors import WarplensError
 from warplens.view.text import printable
 
 
 @click.group(
     "warplens",
-    commands=[run.run, report.report, query.query, diff.diff, demo.demo, doctor.doctor],
+    commands=[
+        run.run,
+        report.report,
+        query.query,
+        diff.diff,
+        probes.probes,
+        instrument.instrument,
+        demo.demo,
+        doctor.doctor,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="warplens", message="warplens %(version)s")

@@ -1,5 +1,7 @@
 """Arguments and options that several commands take."""
 
+import itertools
+import shutil
 from pathlib import Path
 
 import click
@@ -9,3 +11,47 @@ PATH = click.Path(path_type=Path, readable=False)  # our own checks give better 
 trace = click.argument("trace", type=PATH)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 force = click.option("--force", is_flag=True, help="Replace an existing trace.")
+probes = click.option(
+    "--probe",
+    "probes",
+    multiple=True,
+    metavar="NAME|FILE ...",
+    help="A bundled probe (see `warplens probes`), a Python probe or a Lynx specification.",
+)
+
+
+class TakesProbes(click.Command):
+    """Reads `--probe a b` as `--probe a --probe b`, wherever `b` cannot be anything else."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        valued = {
+            name
+            for option in self.params
+            if isinstance(option, click.Option) and not option.is_flag
+            for name in option.opts
+        }
+        end = args.index("--") if "--" in args else len(args) * ctx.allow_interspersed_args
+        spread: list[str] = []
+        option, words = None, iter(args[:end])
+        for word in words:
+            if word.startswith("-"):
+                option = word.partition("=")[0]
+                spread += [word, *itertools.islice(words, word in valued)]
+            elif option == "--probe" and not _is_subject(word):
+                spread += ["--probe", word]
+            elif ctx.allow_interspersed_args:
+                spread.append(word)
+            else:  # the program, so all that follows is its own
+                spread += [word, *words]
+        return super().parse_args(ctx, spread + args[end:])
+
+
+def _is_subject(word: str) -> bool:
+    """Whether it is a kernel or a program to be probed. Any file can be marked as executable."""
+    suffix = Path(word).suffix.lower()
+    if suffix in (".ptx", ".cubin", ".cu"):
+        return True
+    if (path := shutil.which(word)) is None:
+        return False
+    with Path(path).open("rb") as file:
+        return suffix != ".py" and file.read(4).startswith((b"\x7fELF", b"#!"))

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -20,11 +20,14 @@ from warplens.cli import arguments
 from warplens.errors import WarplensError
 from warplens.view.text import printable
 
+if TYPE_CHECKING:
+    from warplens.host.probing.probes import Probes
+
 _MOST_THREADS = 1024
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
-@click.command(context_settings={"allow_interspersed_args": False})
+@click.command(cls=arguments.TakesProbes, context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True, metavar="-- PROGRAM [ARG]...")
 @click.option(
     "-o",
@@ -46,6 +49,13 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
     "--launches",
     metavar="FIRST:END",
     help="Profile only these launches, counted from 0 and without END. Others still run.",
+)
+@arguments.probes
+@click.option(
+    "--sample",
+    metavar="shape|N",
+    help="Probe one launch of each kernel and shape, or every Nth of each kernel, and estimate "
+    "the others.",
 )
 @click.option(
     "--arch",
@@ -84,20 +94,25 @@ def profile(
     launches: str | None = None,
     arch: str = architectures.DEFAULT,
     keep_going: bool = False,
+    probes: Sequence[str] = (),
+    sample: str | None = None,
 ) -> int:
     """Do all that `warplens run` does, and return its exit status."""
     from warplens.host import compilation, program, session
     from warplens.host.journal import Selection
     from warplens.host.recording import Recorder
 
-    settings = session.Settings(
-        architectures.lookup(arch),
-        threads or len(os.sched_getaffinity(0)),
-        keep_going,
-        Selection(_pattern(kernels), *_bounds(launches)),
-    )
     name, *rest = command
     with contextlib.ExitStack() as cleanup:
+        # Probes may print, and standard output is the program's.
+        cleanup.enter_context(contextlib.redirect_stdout(sys.stderr))
+        settings = session.Settings(
+            architectures.lookup(arch),
+            threads or len(os.sched_getaffinity(0)),
+            keep_going,
+            Selection(_pattern(kernels), *_bounds(launches)),
+            _probes(probes, sample),
+        )
         if name.lower().endswith(".cu"):
             scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="warplens-")))
             name = str(compilation.build(Path(name), settings.architecture, scratch, _say))
@@ -127,6 +142,24 @@ def _default_trace(program: str, force: bool) -> Path:
     later = (Path(f"{stem}.{number}.warplens") for number in itertools.count(2))
     names = itertools.chain([Path(f"{stem}.warplens")], later)
     return next(path for path in names if force or not os.path.lexists(path))
+
+
+def _probes(names: Sequence[str], sample: str | None) -> Probes | None:
+    if not names:
+        if sample is not None:
+            raise WarplensError("--sample chooses the launches that are probed, so add a --probe.")
+        return None
+    from warplens.host.probing.choice import load_all
+    from warplens.host.probing.probes import Probes
+
+    every = re.fullmatch(r"\s*(?:0*([1-9]\d{,17})|shape)\s*", sample or "1", re.IGNORECASE)
+    if not every:
+        raise WarplensError(
+            f"--sample {sample} is neither `shape` nor a number from 1. Write --sample 10 to "
+            "probe every tenth launch of each kernel."
+        )
+    probes = load_all(names)
+    return Probes(probes, int(every[1]) if every[1] else "shape") if probes else None
 
 
 def _pattern(kernels: str | None) -> re.Pattern[str] | None:

@@ -1,7 +1,7 @@
 """What the host needs of a device. `warplens.engine.Device` is one."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, Self
 
 from warplens import ptx
 from warplens.engine.memory import AddressSpace, Allocation
@@ -58,6 +58,9 @@ class LoadedModule(Protocol):
     def variable(self, name: str) -> Allocation: ...
 
     def kernel(self, name: str) -> Kernel: ...
+
+    def variant(self, edited: ptx.Module, libraries: Sequence[Self]) -> Self:
+        """An edited form, with the same variables. Those of `libraries` stay theirs."""
 
     def unload(self) -> None: ...
 

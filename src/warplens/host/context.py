@@ -1,6 +1,7 @@
 """One process's device, in the terms that every compute API shares."""
 
 import contextlib
+import functools
 import itertools
 import math
 import threading
@@ -16,7 +17,7 @@ from warplens.architectures import Architecture
 from warplens.engine.memory import Allocation, Kind, OutOfMemory
 from warplens.engine.results import Dim3
 from warplens.errors import WarplensError
-from warplens.host.backend import Backend, Kernel
+from warplens.host.backend import Backend, Kernel, Launch, LoadedModule
 from warplens.host.journal import Journal, LaunchRecord
 from warplens.host.operations import Operation, Queue, Scheduler
 from warplens.host.shapes import Extent, Pitched
@@ -55,6 +56,13 @@ class Context:
         self._queue_numbers = itertools.count()
         self._lock = threading.Lock()
         self._abandoned = False
+        self._probed_launch = None
+        if journal.probes:
+            from warplens.host.probing.launch import ProbedLaunch
+            from warplens.host.probing.prober import Prober
+
+            prober = Prober(journal.probes, backend)
+            self._probed_launch = functools.partial(ProbedLaunch, prober, journal)
 
     def new_queue(self) -> Queue:
         return Queue(next(self._queue_numbers))
@@ -93,11 +101,23 @@ class Context:
         return Operation("copy", name, work)
 
     def launch(
-        self, kernel: Kernel, configuration: Configuration, arguments: bytes, queue: Queue
+        self,
+        module: LoadedModule,
+        kernel: Kernel,
+        configuration: Configuration,
+        arguments: bytes,
+        queue: Queue,
     ) -> Operation:
         grid, block, shared_bytes, cooperative = configuration
-        launch = kernel.launch(grid, block, arguments, shared_bytes, cooperative)
         record = self.announce(configuration, queue)
+
+        def prepare(version: Kernel) -> Launch:
+            return version.launch(grid, block, arguments, shared_bytes, cooperative)
+
+        if self._probed_launch and self.journal.selects(record, kernel.name):
+            launch: Launch = self._probed_launch(module, kernel, record, prepare)
+        else:
+            launch = prepare(kernel)
 
         def work() -> None:
             outcome = launch.run()

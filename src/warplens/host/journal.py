@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from warplens.engine.results import Dim3, Fault, Outcome
     from warplens.host.backend import Kernel
     from warplens.host.operations import Operation
+    from warplens.host.probing.outlet import Problem
+    from warplens.host.probing.probes import Probes
     from warplens.host.recording import Recorder
 
 _MOST_MESSAGES = 50
@@ -52,8 +54,15 @@ class Selection:
 
 class Journal:
     def __init__(
-        self, recorder: Recorder, selection: Selection, say: Callable[[str], None]
+        self,
+        recorder: Recorder,
+        selection: Selection,
+        say: Callable[[str], None],
+        probes: Probes | None = None,
     ) -> None:
+        self.probes = probes
+        self.probe_records = recorder.probe_records
+        self.probe_results = recorder.probe_results
         self.failed = False
         """Whether a kernel has faulted, or something could not run."""
         self.launches = 0
@@ -66,11 +75,14 @@ class Journal:
         self._taken: dict[str, bool] = {}
         self._lock = threading.Lock()
 
-    def finished(self, record: LaunchRecord, kernel: Kernel, outcome: Outcome) -> None:
-        name = kernel.name
+    def selects(self, record: LaunchRecord, name: str) -> bool:
         if name not in self._taken:
             self._taken[name] = self._selection.takes_kernel(name)
-        profiled = self._taken[name] and self._selection.takes_launch(record.number)
+        return self._taken[name] and self._selection.takes_launch(record.number)
+
+    def finished(self, record: LaunchRecord, kernel: Kernel, outcome: Outcome) -> None:
+        name = kernel.name
+        profiled = self.selects(record, name)
         if profiled and not kernel.module.has_line_info:
             self.tell(_NO_LINE_INFO.format(kernel=trace.demangle(name)), topic=_NO_LINE_INFO)
         for fault in outcome.faults:
@@ -118,6 +130,15 @@ class Journal:
             *operation.origin,
             [(id_, "stream" if at == own else "event") for at, id_ in operation.sources.items()],
         )
+
+    def probe_problem(
+        self, problem: Problem, launch: int | None = None, kernel: Kernel | None = None
+    ) -> None:
+        self.failed = True
+        error = problem.error
+        during = f" (launch {launch}, of {trace.demangle(kernel.name)})" if kernel else ""
+        if self.tell(f"{error}{during}", topic=(problem.kind, error.file, error.line)) or kernel:
+            self._recorder.probe_problem(problem, launch, kernel)
 
     def refuse(self, message: str) -> None:
         """Say and record that some of the program's work was not done."""

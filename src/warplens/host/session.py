@@ -18,6 +18,7 @@ from warplens.host.program import Program, closed_libraries_of
 from warplens.host.recording import Recorder
 
 if TYPE_CHECKING:
+    from warplens.host.probing.probes import Probes
     from warplens.host.server import Server
 
 _CANNOT_LOAD = 127
@@ -35,6 +36,7 @@ class Settings:
     threads: int
     keep_going: bool = False
     selection: Selection = field(default_factory=Selection)
+    probes: Probes | None = None
 
 
 def record(
@@ -44,7 +46,9 @@ def record(
     say: Callable[[str], None],
 ) -> int:
     """Run a program on the CPU device, close `recorder`, and return the run's exit status."""
-    journal = Journal(recorder, settings.selection, say)
+    journal = Journal(recorder, settings.selection, say, settings.probes)
+    if settings.probes:
+        recorder.probes(settings.probes.all)
     status = 1
     try:
         with _noting_signals() as signals, contextlib.closing(Program(command)) as program:
@@ -60,6 +64,8 @@ def record(
             )
             with contextlib.closing(server):
                 code = _supervise(program, server, signals, _Progress(journal, server, say))
+        if settings.probes:
+            settings.probes.finish(journal)
         if code < 0 and not signals:
             say(f"{command[0]} was killed by signal {-code} ({signal.strsignal(-code)})")
         if code == _CANNOT_LOAD:

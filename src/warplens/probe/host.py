@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Key = TypeVar("Key", bound=Hashable)
 
-RECORDS_KEPT = 65_536
+RECORDS_KEPT = 1 << 18
 """The most records of one launch that `Launch.records` gives."""
 
 _COMBINE: dict[str, Callable[[int, int], int]] = {"sum": operator.add, "max": max, "min": min}
@@ -75,11 +75,12 @@ class Results:
 
     def __init__(
         self,
-        combine: str,
+        output: Table | Array,
         overall: Callable[[], Iterable[Row]],
         each: Callable[[], Iterable[Row]] | None = None,
     ) -> None:
-        self._combine, self._overall, self._each = _COMBINE[combine], overall, each or overall
+        """`overall` gives the rows with all blocks, warps or threads taken together."""
+        self._combine, self._overall, self._each = _combination(output), overall, each or overall
 
     def __repr__(self) -> str:
         return f"<Results: {self.total:,} in all>"
@@ -126,12 +127,12 @@ def totals(output: Declared) -> Results:
     """Over all instrumented launches so far, and so not by block, warp or thread."""
     table = _counted(output)
     rows = [key._replace(value=value) for key, value in _totals.get(table, {}).items()]
-    return Results(_combination(table), lambda: rows)
+    return Results(table, lambda: rows)
 
 
 def add_to_totals(output: Table | Array, rows: Iterable[Row]) -> None:
     """For warplens to call at the end of each launch."""
-    known, combine = _totals.setdefault(output, {}), _COMBINE[_combination(output)]
+    known, combine = _totals.setdefault(output, {}), _combination(output)
     for row in rows:
         key = row._replace(value=0)
         known[key] = combine(known[key], row.value) if key in known else row.value
@@ -217,7 +218,7 @@ class Launch:
         return totals(output)
 
     def records(self, stream: Declared) -> list[Record]:
-        """The first 65,536 that this launch sent. The trace has them all."""
+        """Those that this launch sent, which must be at most 262,144. The trace has no limit."""
         self._require_end("records")
         core = getattr(stream, "core", stream)
         if not isinstance(core, Stream):
@@ -246,5 +247,5 @@ def _counted(output: Declared) -> Table | Array:
     return core
 
 
-def _combination(output: Table | Array) -> str:
-    return output.combine if isinstance(output, Table) else "sum"
+def _combination(output: Table | Array) -> Callable[[int, int], int]:
+    return _COMBINE[output.combine if isinstance(output, Table) else "sum"]

@@ -19,17 +19,16 @@ _TYPES = {
     schema.INTEGERS: pa.list_(pa.int64()),
 }
 _MERGED_BATCH_ROWS = 8192
+# Differences between neighbours are small, and packing them is far quicker than compressing.
+_QUICK = {"use_dictionary": False, "column_encoding": "DELTA_BINARY_PACKED", "compression": "lz4"}
 # Arrow's own pool holds on to what it has freed, which looks like a leak over a long run.
 _POOL = pa.system_memory_pool()
 
 
 def write(path: Path, table: str, chunks: Iterable[Mapping[str, Any]]) -> Part:
     layout = _layout(table)
-    batches = [
-        pa.record_batch([_array(chunk[field.name], field.type) for field in layout], schema=layout)
-        for chunk in chunks
-    ]
-    return _write(path, layout, [pa.Table.from_batches(batches)])
+    batches = [_batch(layout, chunk) for chunk in chunks]
+    return _write(path, table, [pa.Table.from_batches(batches)])
 
 
 def merge(path: Path, table: str, pieces: Iterable[Path]) -> Part:
@@ -40,7 +39,7 @@ def merge(path: Path, table: str, pieces: Iterable[Path]) -> Part:
             _MERGED_BATCH_ROWS, use_threads=False
         )
     )
-    part = _write(path, _layout(table), _regrouped(batches))
+    part = _write(path, table, _regrouped(batches))
     for pool in (pa.default_memory_pool(), _POOL):
         pool.release_unused()
     return part
@@ -58,11 +57,13 @@ def _regrouped(batches: Iterable[pa.RecordBatch]) -> Iterable[pa.Table]:
         yield pa.Table.from_batches(held)
 
 
-def _write(path: Path, layout: pa.Schema, groups: Iterable[pa.Table]) -> Part:
+def _write(path: Path, table: str, groups: Iterable[pa.Table]) -> Part:
     sink = pa.BufferOutputStream(_POOL)
     rows = 0
     options = {"compression": "zstd", "store_schema": False, "memory_pool": _POOL}
-    with pq.ParquetWriter(sink, layout, **options) as writer:
+    if table in schema.BULKY:
+        options |= _QUICK
+    with pq.ParquetWriter(sink, _layout(table), **options) as writer:
         for group in groups:
             writer.write_table(group)
             rows += len(group)
@@ -75,7 +76,19 @@ def _layout(table: str) -> pa.Schema:
     return pa.schema({name: _TYPES[kind] for name, kind in schema.TABLES[table].items()})
 
 
+def _batch(layout: pa.Schema, chunk: Mapping[str, Any]) -> pa.RecordBatch:
+    """A column that the chunk lacks, but for the first, is null."""
+    rows = len(chunk[layout[0].name])
+    columns = [
+        pa.nulls(rows, field.type) if values is None else _array(values, field.type)
+        for field, values in zip(layout, map(chunk.get, layout.names), strict=True)
+    ]
+    return pa.record_batch(columns, schema=layout)
+
+
 def _array(values: Any, kind: pa.DataType) -> pa.Array:
+    if isinstance(values, schema.Lists):
+        return pa.ListArray.from_arrays(*values)
     try:
         return pa.array(values, kind, memory_pool=_POOL)
     except UnicodeEncodeError:  # a file name that is not UTF-8

@@ -15,7 +15,7 @@ from warplens.errors import WarplensError
 from warplens.trace import manifest
 from warplens.trace.manifest import Part
 from warplens.trace.schema import TABLES
-from warplens.trace.views import ORDERS, VIEWS
+from warplens.trace.views import ORDERS, SORTED_BY_SIZE_OF, VIEWS
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 Row = dict[str, Any]
@@ -25,6 +25,7 @@ Definition = str | Callable[["Reader"], str]
 _LARGEST_CHECKED_PART = 8 << 20  # beyond this only the size is checked, so that opening stays quick
 _MOST_LOADED_ROWS = 5000
 _MOST_SORTED_LAUNCHES = 1000
+_MOST_SORTED_ROWS = 50_000
 _LONG_TEXTS = ("assembly", "sources")
 _REFERENCE = re.compile(r"\b(?:stored|internal|main)\.\w+")
 
@@ -87,9 +88,14 @@ class Reader:
             elif definition := self._pending.pop(name, None):
                 view = definition if isinstance(definition, str) else definition(self)
                 self._define(view)
-                if name in ORDERS and self.count("launches") <= _MOST_SORTED_LAUNCHES:
+                if name in ORDERS and self._is_quick_to_sort(name):
                     view = f"FROM ({view}) ORDER BY {ORDERS[name]}"
                 self._database.execute(f"CREATE VIEW {name} AS {view}")
+
+    def _is_quick_to_sort(self, view: str) -> bool:
+        table = SORTED_BY_SIZE_OF.get(view)
+        is_small = table is None or self.count(table) <= _MOST_SORTED_ROWS
+        return is_small and self.count("launches") <= _MOST_SORTED_LAUNCHES
 
     def _scan(self, table: str) -> str:
         """A table with the columns that we know, whichever of them its parts have."""

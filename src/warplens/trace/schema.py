@@ -4,10 +4,20 @@ Releases add tables and columns, and never change or remove one. What a trace la
 empty or null.
 """
 
+from typing import Any, NamedTuple
+
 FORMAT = 1
 """Raised only by a change that would make an older release misread a trace."""
 
 INTEGER, REAL, TEXT, FLAG, INTEGERS = "BIGINT", "DOUBLE", "VARCHAR", "BOOLEAN", "BIGINT[]"
+
+
+class Lists(NamedTuple):
+    """A column of lists, as two arrays. Row `i` has `items[offsets[i]:offsets[i + 1]]`."""
+
+    offsets: Any
+    items: Any
+
 
 BLOCK_COUNTERS = ("executions", "lanes", "divergences", "idle_lanes")
 ACCESS_COUNTERS = (
@@ -147,4 +157,61 @@ TABLES: dict[str, dict[str, str]] = {
         "call_site": TEXT,
     },
     "dependencies": {"source": INTEGER, "target": INTEGER, "kind": TEXT},
+    "probes": {"probe_id": INTEGER, "probe": TEXT, "file": TEXT, "summary": TEXT},
+    "probe_outputs": {
+        "output": INTEGER,
+        "probe_id": INTEGER,
+        "name": TEXT,
+        "kind": TEXT,  # counter, histogram, array or records
+        "combine": TEXT,  # sum, max or min
+        "unit": TEXT,  # block, warp, thread or null
+    },
+    "probe_fields": {"output": INTEGER, "field": INTEGER, "name": TEXT, "is_real": FLAG},
+    "probe_ratios": {
+        "ratio": INTEGER,
+        "probe_id": INTEGER,
+        "name": TEXT,
+        "numerator": INTEGER,  # an output
+        "denominator": INTEGER,
+    },
+    # A key is what a figure or a record belongs to.
+    "probe_keys": {
+        "key": INTEGER,
+        "kernel_id": INTEGER,
+        "output": INTEGER,
+        "label": TEXT,
+        "site": TEXT,
+        "pc": INTEGER,
+    },
+    # A tally is one launch's figures, for all probes. Launches that count alike share it.
+    "probe_launches": {
+        "launch": INTEGER,
+        "probe_id": INTEGER,
+        "tally": INTEGER,
+        "basis": INTEGER,  # for an estimate, the launch whose tally it scales
+        "scale": REAL,
+    },
+    "probe_values": {
+        "tally": INTEGER,
+        "key": INTEGER,
+        "bin": INTEGER,  # or an array's slot
+        "unit": INTEGER,  # linear in the grid
+        "value": INTEGER,  # for records, their number
+    },
+    # A row for each field of a record. A real's value is the bits of a double.
+    "probe_records": {
+        "launch": INTEGER,
+        "record": INTEGER,
+        "key": INTEGER,
+        "block": INTEGER,
+        "warp": INTEGER,
+        "mask": INTEGER,
+        "field": INTEGER,
+        "base": INTEGER,  # lane i has base + i * stride, if `listed` is empty
+        "stride": INTEGER,
+        "listed": INTEGERS,  # the values of the active lanes
+    },
 }
+
+BULKY = ("probe_values", "probe_records")
+"""Tables of integers that can have billions of rows, so that they must be quick to write."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from warplens.trace import probe_views
 from warplens.trace.schema import ACCESS_COUNTERS, BLOCK_COUNTERS, SHAPE
 
 # How a basic block's counts are shared among the `size` instructions of some part of it,
@@ -99,6 +100,7 @@ VIEWS = {
     "activities": "FROM stored.activities",
     "dependencies": "FROM stored.dependencies",
     "sources": "FROM stored.sources",
+    **probe_views.VIEWS,
 }
 
 # Joins scramble rows. These views are sorted, unless the trace is so large that it would be slow.
@@ -106,4 +108,14 @@ ORDERS = {
     "main.lines": "launch, file, line",
     "main.instructions": "launch, pc",
     "main.traffic": "launch, allocation",
+    "main.probe_launches": "launch, probe",
+    "main.probe_counters": "launch, probe, name, pc, site, label, block, warp, thread, bin",
+    "main.probe_ratios": "launch, probe, name",
+    "main.global_mem": "launch, slot",
+    "main.probe_records": "launch, probe, name, record",
+    "main.probe_lanes": "launch, probe, name, record, field, lane",
+}
+SORTED_BY_SIZE_OF = {
+    **dict.fromkeys(["main.probe_counters", "main.global_mem"], "probe_values"),
+    **dict.fromkeys(["main.probe_records", "main.probe_lanes"], "probe_records"),
 }

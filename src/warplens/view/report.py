@@ -10,6 +10,7 @@ from warplens.trace import Manifest
 from warplens.trace.reader import Row
 from warplens.view import terminal
 from warplens.view.findings import Places, without_repeats
+from warplens.view.probes import FULL, print_probes
 from warplens.view.text import BOLD, CYAN, DIM, Page, clip, counted, number
 
 _LONGEST_COMMAND = 300
@@ -23,6 +24,7 @@ def print_report(page: Page, report: dict[str, Any], about: Manifest) -> None:
         page.heading((clip(shlex.join(about.command), _LONGEST_COMMAND), BOLD), status)
     terminal.print_overview(page, kernels, len(kernels))
     terminal.print_findings(page, without_repeats(report["findings"]), kernels)
+    print_probes(page, report["probes"], kernels, FULL)
     terminal.print_notes(page, kernels, about)
     places = Places(row for kernel in kernels for row in [kernel, *kernel["hottest_lines"]])
     for kernel in kernels:

@@ -7,11 +7,12 @@ import sys
 from pathlib import Path
 from typing import TextIO
 
-from warplens.analysis import summary
+from warplens.analysis import probes, summary
 from warplens.analysis.trace import open_reader
 from warplens.trace import Manifest
 from warplens.trace.reader import Row
 from warplens.view.findings import Places, print_finding, without_repeats
+from warplens.view.probes import BRIEF, print_probes
 from warplens.view.text import BOLD, DIM, GREEN, Page, counted, number
 
 _MOST_KERNELS = 8
@@ -24,6 +25,7 @@ def print_summary(path: str | os.PathLike[str], stream: TextIO | None = None) ->
     with contextlib.closing(open_reader(Path(path))) as reader:
         kernels = summary.kernels(reader) if reader.count("launches") else []
         findings = without_repeats(summary.findings(reader))
+        probed = probes.probes(reader)
     page = Page(stream or sys.stderr)
     page.line()
     print_overview(page, kernels, _MOST_KERNELS)
@@ -32,6 +34,7 @@ def print_summary(path: str | os.PathLike[str], stream: TextIO | None = None) ->
     waste = [finding for finding in findings[len(faults) :] if not finding["library"]]
     shown = faults[:_MOST_FAULTS] + waste[:_MOST_FINDINGS]
     print_findings(page, shown, kernels, hidden=len(findings) - len(shown))
+    print_probes(page, probed, kernels, BRIEF)
     print_notes(page, kernels, reader.manifest)
     if kernels:
         page.line()

@@ -165,9 +165,15 @@ def _find(padded_name: bytes) -> tuple[str, bool, _Entry]:
     return name, bool(per_thread), _entries.get(name) or _entries["*"]
 
 
+def _public_name(name: str) -> str | None:
+    """None for what the shim asks on its own behalf."""
+    return "cudaLaunchKernel" if name == "launchKernel" else name if name[:2] == "cu" else None
+
+
 def serve(runtime: Runtime, channel: Channel, thread: int) -> None:
     """Answer a thread's calls. Returns if it offers to run callbacks instead."""
     caller, context = Caller(runtime, channel, thread), runtime.context
+    probes = context.journal.probes
     while True:
         name, caller.site, caller.posted, words, caller.payload = channel.receive()
         caller.name, caller.per_thread, (handler, readers, despite_fault) = _find(name)
@@ -195,6 +201,8 @@ def serve(runtime: Runtime, channel: Channel, thread: int) -> None:
                 f"{caller.name} met a bug in warplens:\n{traceback.format_exc()}"
             )
             status = Status.UNKNOWN
+        if probes and probes.watch_api and (public := _public_name(caller.name)):
+            probes.api_call(context.journal, public, context.process, thread, status & ~STICKY)
         if caller.posted:
             runtime.client.posted += 1
         else:

@@ -72,7 +72,10 @@ def launch_kernel(
         context.journal.tell(message, topic=(name, refusal[0]))
         raise Failure(refusal[0])
     arguments = caller.payload.ljust(function.kernel.parameter_bytes, b"\0")
-    caller.submit(stream, context.launch(function.kernel, configuration, arguments, stream.queue))
+    launch = context.launch(
+        function.module, function.kernel, configuration, arguments, stream.queue
+    )
+    caller.submit(stream, launch)
     for event in events:
         event.marker = caller.submit(stream, Operation())
 

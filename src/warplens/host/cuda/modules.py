@@ -9,7 +9,7 @@ from pathlib import Path
 from warplens import architectures, ptx, toolkit
 from warplens.engine.memory import Allocation
 from warplens.errors import WarplensError
-from warplens.host.backend import Kernel, LoadedModule
+from warplens.host.backend import LoadedModule
 from warplens.host.channel import Channel
 from warplens.host.client import Client
 from warplens.host.cuda import fatbinary
@@ -30,8 +30,11 @@ class Unusable(Failure):
 class Function:
     """A kernel, with the attributes that CUDA gives it."""
 
-    def __init__(self, kernel: Kernel, architecture: architectures.Architecture) -> None:
-        self.kernel = kernel
+    def __init__(
+        self, module: LoadedModule, name: str, architecture: architectures.Architecture
+    ) -> None:
+        self.module = module
+        self.kernel = kernel = module.kernel(name)
         self.most_dynamic_bytes = architectures.SHARED_PER_BLOCK - kernel.shared_bytes
         self.carveout = -1
         directives = kernel.function.directives
@@ -152,7 +155,7 @@ class Modules:
             raise _NoPtx(f"the PTX of {binary.module.name} lacks it. {_REMEDY}")
         if is_function:
             architecture = self._client.context.architecture
-            self._functions[address] = Function(binary.loaded.kernel(name), architecture)
+            self._functions[address] = Function(binary.loaded, name, architecture)
         else:
             self._variables[address] = binary.loaded.variable(name)
             binary.managed |= binary.module.variables[name].managed

@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,10 +16,17 @@ from warplens.trace import Manifest, Writer
 if TYPE_CHECKING:
     from warplens.engine import Kernel
     from warplens.engine.results import Dim3, Outcome
+    from warplens.host import backend
+    from warplens.host.probing.harvest import Harvest
+    from warplens.host.probing.outlet import Basis, Problem
+    from warplens.host.probing.packing import Packed
+    from warplens.host.probing.variants import Version
+    from warplens.probe.core import Probe, Stream
 
 _FLUSH_SECONDS = 0.5
 _FLUSH_ENTRIES = 2048
 _MOST_ENTRIES = 2 * _FLUSH_ENTRIES  # callers wait beyond this, which bounds memory
+_FLUSH_BYTES = 32 << 20
 
 
 class Recorder:
@@ -34,6 +41,7 @@ class Recorder:
         self._wake = threading.Event()
         self._drained = threading.Condition()
         self._closing = self._stopped = False
+        self._queued_bytes = 0
         self._exit_status: int | None = None
         self._thread = threading.Thread(target=self._work, name="warplens-recorder", daemon=True)
         self._thread.start()
@@ -103,6 +111,33 @@ class Recorder:
         row = id, process, track, kind, name, launch, begin_ns, end_ns
         self._put(self._scribe.activity, row, thread, call_site, tuple(dependencies))
 
+    def probes(self, probes: Sequence[Probe]) -> None:
+        """Name the run's probes, so that the trace has them even if they never run."""
+        self._put(self._scribe.probes, probes)
+
+    def probe_records(
+        self, launch: int, kernel: backend.Kernel, version: Version, stream: Stream, packed: Packed
+    ) -> None:
+        self._put(self._scribe.probe_records, launch, kernel, version, stream, packed)
+        self._weigh(packed.size)
+
+    def probe_results(
+        self,
+        launch: int,
+        kernel: backend.Kernel,
+        harvest: Harvest | None,
+        probes: dict[Probe, Basis | None],
+    ) -> None:
+        self._put(self._scribe.probe_results, launch, kernel, harvest, probes)
+        self._weigh(harvest.size if harvest else 0)
+
+    def probe_problem(
+        self, problem: Problem, launch: int | None = None, kernel: backend.Kernel | None = None
+    ) -> None:
+        kind, error = problem
+        place = kernel and kernel.name, error.file, error.line
+        self._put(self._scribe.finding, launch, kind, *place, error.cause)
+
     def close(self, exit_status: int | None) -> None:
         """Write what is left, and mark the trace as complete."""
         if not self._closing:
@@ -119,6 +154,14 @@ class Recorder:
         if len(self._queue) >= _MOST_ENTRIES:
             with self._drained:
                 self._drained.wait_for(lambda: len(self._queue) < _MOST_ENTRIES or self._stopped)
+
+    def _weigh(self, size: int) -> None:
+        """Count the bytes of an entry, and wait while a full load is queued behind another."""
+        with self._drained:
+            self._queued_bytes += size
+            if self._queued_bytes >= _FLUSH_BYTES:
+                self._wake.set()
+                self._drained.wait_for(lambda: self._queued_bytes < _FLUSH_BYTES or self._stopped)
 
     def _work(self) -> None:
         try:
@@ -146,7 +189,10 @@ class Recorder:
             self._writer.close()
 
     def _flush(self) -> None:
-        for _ in range(len(self._queue)):
+        with self._drained:
+            entries, self._queued_bytes = len(self._queue), 0
+            self._drained.notify_all()
+        for _ in range(entries):
             entry, arguments = self._queue.popleft()
             entry(*arguments)
         self._scribe.settle()

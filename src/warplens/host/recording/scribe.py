@@ -7,6 +7,7 @@ import functools
 import itertools
 import re
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,8 @@ from warplens.trace.schema import SHAPE
 if TYPE_CHECKING:
     from warplens.engine import Kernel
     from warplens.engine.results import Dim3, Fault, Outcome
+    from warplens.host.recording.probes import ProbeScribe
+    from warplens.probe.core import Probe
 
     Where = tuple[int, int, Dim3, Dim3]
     """A launch's process, stream, grid and block."""
@@ -123,6 +126,16 @@ class Scribe:
         for source, edge in dependencies:
             self._writer.add_row("dependencies", (source, id, edge))
 
+    def probes(self, probes: Iterable[Probe]) -> None:
+        for probe in probes:
+            self._probe_scribe.introduce(probe)
+
+    def probe_results(self, launch: int, kernel: Kernel, *results: Any) -> None:
+        self._probe_scribe.results(launch, self._listed(kernel), *results)
+
+    def probe_records(self, launch: int, kernel: Kernel, *records: Any) -> None:
+        self._probe_scribe.records(launch, self._listed(kernel), *records)
+
     def settle(self) -> None:
         while self._unsettled:
             self._unsettled.pop().settle()
@@ -142,6 +155,19 @@ class Scribe:
 
     def close(self) -> None:
         self._assembler.stop()
+
+    @functools.cached_property
+    def _probe_scribe(self) -> ProbeScribe:
+        from warplens.host.recording.probes import ProbeScribe
+
+        return ProbeScribe(self._writer)
+
+    def _listed(self, kernel: Kernel) -> int:
+        """The id of a kernel, once its code is stored."""
+        known = self._kernels.get(kernel) or self._introduce(kernel)
+        if not known.profiles:
+            self._start_profiling(kernel, known)
+        return known.id
 
     def _file_faults(self, launch: int, known: _Known, faults: list[Fault]) -> str:
         """Store them as findings, and return the launch's status."""

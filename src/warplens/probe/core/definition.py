@@ -35,6 +35,9 @@ class Callbacks:
     api_call: list[Callable[[Any], object]] = field(default_factory=list)
     exit: list[Callable[[], object]] = field(default_factory=list)
 
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
 
 @dataclass(eq=False)
 class Probe:

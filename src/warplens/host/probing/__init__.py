@@ -1,0 +1,1 @@
+"""Runs probes: chooses each launch's version, lends it buffers, and brings its results home."""

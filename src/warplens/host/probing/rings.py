@@ -1,0 +1,105 @@
+"""The host's end of streams. `warplens.probe.core.streams` tells how a ring works."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warplens.host.probing.buffers import Buffers
+from warplens.probe.core import Stream, streams
+from warplens.probe.core.layout import WORD
+from warplens.probe.core.warp import LANES
+
+Slots = NDArray[Any]
+"""Records as the device wrote them. `stamp` is one more than a record's number in its launch."""
+
+_RING_BYTES = 8 << 20
+_BATCH_BYTES = 1 << 20  # small enough to stay in a cache while it is worked on
+_PAUSE_S = 0.001
+_IDLE_S = 0.1
+_TICKETS, _EMPTIED = streams.TICKETS // WORD, streams.EMPTIED // WORD
+
+
+class Ring:
+    """Serves one launch at a time. Tickets go on counting, so old stamps never look new."""
+
+    def __init__(self, buffers: Buffers, stream: Stream) -> None:
+        self.capacity = 1 << max(_RING_BYTES // stream.slot_bytes, 1).bit_length() - 1
+        buffer = buffers.make((streams.SLOTS + self.capacity * stream.slot_bytes) // WORD)
+        self.address = buffer.address
+        self._words = buffer.words
+        layout = np.dtype([*streams.HEADER, ("values", "<i8", (len(stream.fields), LANES))])
+        self._slots = buffer.words[streams.SLOTS // WORD :].view(layout)
+        self._batch = max(_BATCH_BYTES // stream.slot_bytes, 1)
+        self._first = 0
+        self._deliver: Callable[[Slots], None] | None = None
+        self._lock = threading.Lock()
+
+    def open(self, deliver: Callable[[Slots], None]) -> None:
+        """`deliver` must not raise, nor keep its argument. While it blocks, so may the kernel."""
+        self._first, self._deliver = int(self._words[_EMPTIED]), deliver
+
+    def drain(self) -> bool:
+        """Pass on some of the records that are ready. Returns whether there were many."""
+        with self._lock:
+            slots, is_ready = self._oldest()
+            count = len(slots) if is_ready.all() else int(is_ready.argmin())
+            self._pass_on(slots[:count])
+            self._words[_EMPTIED] += count
+        return count > 0 and (count == self._batch or not self._words[_EMPTIED] % self.capacity)
+
+    def close(self) -> None:
+        """The kernel has ended. If it was stopped, some tickets will never be stamped."""
+        with self._lock:
+            while self._words[_EMPTIED] < self._words[_TICKETS]:
+                slots, is_ready = self._oldest()
+                self._pass_on(slots if is_ready.all() else slots[is_ready])
+                self._words[_EMPTIED] += len(slots)
+            self._deliver = None
+
+    def _oldest(self) -> tuple[Slots, NDArray[np.bool_]]:
+        emptied = int(self._words[_EMPTIED])
+        start = emptied % self.capacity
+        waiting = int(self._words[_TICKETS]) - emptied if self._deliver else 0
+        slots = self._slots[start : start + min(waiting, self._batch)]
+        return slots, slots["stamp"].view(np.int64) > emptied
+
+    def _pass_on(self, slots: Slots) -> None:
+        if len(slots) and self._deliver:
+            slots["stamp"] -= self._first
+            self._deliver(slots)
+
+
+class Drainer:
+    """Empties rings while their kernels run. Its thread lasts only while there are such kernels."""
+
+    def __init__(self) -> None:
+        self._rings: set[Ring] = set()
+        self._is_running = False
+        self._lock = threading.Lock()
+
+    def add(self, ring: Ring) -> None:
+        with self._lock:
+            self._rings.add(ring)
+            if not self._is_running:
+                self._is_running = True
+                threading.Thread(target=self._work, name="warplens-drainer", daemon=True).start()
+
+    def remove(self, ring: Ring) -> None:
+        with self._lock:
+            self._rings.remove(ring)
+
+    def _work(self) -> None:
+        needed_at = time.monotonic()
+        while True:
+            with self._lock:
+                if rings := list(self._rings):
+                    needed_at = time.monotonic()
+                elif time.monotonic() > needed_at + _IDLE_S:
+                    self._is_running = False
+                    return
+            if not sum(ring.drain() for ring in rings):
+                time.sleep(_PAUSE_S)

@@ -1,0 +1,108 @@
+"""The instrumented versions of one kernel."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+from warplens import engine
+from warplens.probe import core
+from warplens.probe.core.layout import CONTEXT, Layout, Row
+from warplens.probe.core.tables import SHARDS
+from warplens.probe.core.warp import LANES
+
+if TYPE_CHECKING:
+    from collections.abc import Hashable
+
+    from warplens.host.backend import Backend, Kernel, LoadedModule
+
+MOST_TABLE_WORDS = 1 << 28
+"""For all tables of a launch."""
+ARRAY_WORDS = 1 << 30
+_CACHE_LINE_WORDS = 16
+
+
+class Placed(NamedTuple):
+    """Where a table lies among those of a launch, in words."""
+
+    table: core.Table
+    rows: list[Row]
+    start: int
+    stride: int
+    end: int
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    """What the results of a kernel with some probes in it refer to."""
+
+    layout: Layout
+    owners: Mapping[core.Table | core.Array | core.Stream, core.Probe]
+    """For the outputs that its code uses."""
+
+
+class Variant:
+    """Runs one launch at a time, since a launch's buffers are named in a variable of its module."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        module: LoadedModule,
+        plain: Kernel,
+        code: core.Kernel,
+        probes: Sequence[core.Probe],
+        libraries: Sequence[LoadedModule],
+    ) -> None:
+        instrumented = core.instrument([code], probes)
+        layout, loaded = instrumented.layout, module.variant(instrumented.module, libraries)
+        self.kernel = loaded.kernel(plain.name)
+        self.fold = engine.Folding(cast("engine.Kernel", self.kernel), cast("engine.Kernel", plain))
+        owners = {
+            output: probe
+            for probe in probes
+            for output in probe.outputs
+            if (output, "address") in layout.context
+        }
+        self.version = Version(layout, owners)
+        self.arrays = [output for output in owners if isinstance(output, core.Array)]
+        self.streams = [output for output in owners if isinstance(output, core.Stream)]
+        self._rows = {table: list(rows) for table, rows in layout.rows.items() if table in owners}
+        self._placed: tuple[tuple[int, int], list[Placed]] = (0, 0), []
+        variable = loaded.variable(CONTEXT)
+        context = backend.memory.view(variable.address, variable.size)
+        assert context is not None
+        self._context = context.cast("Q")
+
+    def place_tables(self, grid: engine.Dim3, block: engine.Dim3) -> list[Placed]:
+        blocks, threads = shape = math.prod(grid), math.prod(block)
+        if shape != self._placed[0]:
+            warps = blocks * math.ceil(threads / LANES)
+            units = {None: SHARDS, "block": blocks, "warp": warps, "thread": blocks * threads}
+            placed, start = [], 0
+            for table, rows in self._rows.items():
+                stride = len(rows) * (table.bins or 1)
+                if not table.unit:
+                    stride += -stride % _CACHE_LINE_WORDS
+                placed.append(
+                    Placed(table, rows, start, stride, start + units[table.unit] * stride)
+                )
+                start = placed[-1].end + -placed[-1].end % _CACHE_LINE_WORDS
+            self._placed = shape, placed
+        return self._placed[1]
+
+    def fill(self, words: Mapping[Hashable, int], settings: Mapping[core.Setting, float]) -> None:
+        """Tell the next launch where its buffers are, and what its settings are."""
+        for key, index in self.version.layout.context.items():
+            if isinstance(key, core.Setting):
+                self._context[index] = _bits(key, settings.get(key, key.default))
+            else:
+                self._context[index] = words.get(key, 0)
+
+
+def _bits(setting: core.Setting, value: float) -> int:
+    if setting.type == "f64":
+        return int.from_bytes(struct.pack("<d", value), "little")
+    return int(value) % (1 << 64)
