@@ -31,13 +31,19 @@ class Row(NamedTuple):
     label: str | None
 
 
+class Span(NamedTuple):
+    """A row of cells that stands for several, all of which would get the same values."""
+
+    rows: tuple[Row, ...]
+
+
 @dataclass
 class Layout:
     module: ptx.Module
     sites: list[SiteInfo] = field(default_factory=list)
     context: dict[Hashable, int] = field(default_factory=dict)
     """The index of each word: a `Setting`, or an output and the name of one of its figures."""
-    rows: dict[Table, dict[Row, int]] = field(default_factory=dict)
+    rows: dict[Table, dict[Row | Span, int]] = field(default_factory=dict)
     labels: dict[str, int] = field(default_factory=dict)
     """Those that records carry, numbered from 1."""
     shared: dict[SharedArray, str] = field(default_factory=dict)

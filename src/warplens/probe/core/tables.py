@@ -1,13 +1,15 @@
 """Results that are added up on the device."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from warplens.probe.core import warp
 from warplens.probe.core.arithmetic import binary, compare, convert, is_float
 from warplens.probe.core.errors import Mistake
+from warplens.probe.core.inspection import Instruction
 from warplens.probe.core.ir import Number, Value
-from warplens.probe.core.layout import WORD, Row
+from warplens.probe.core.layout import WORD, Row, Span
 from warplens.probe.core.site import Site
 
 SHARDS = 8
@@ -32,13 +34,23 @@ class Table:
     bins: int | None = None
     combine: Literal["sum", "max", "min"] = "sum"
 
-    def update(self, site: Site, amount: Number, bin: Number = 0, label: str | None = None) -> None:
-        """Each lane that comes here takes part. A bin out of range counts as the nearest one."""
+    def update(
+        self,
+        site: Site,
+        amount: Number,
+        bin: Number = 0,
+        label: str | None = None,
+        each: Sequence[Instruction] = (),
+    ) -> None:
+        """Each lane that comes here takes part. A bin out of range counts as the nearest one.
+
+        In a table by site, `each` of some instructions can take the value in place of the site.
+        """
         code, bins = site.code, self.bins or 1
         if is_float(code.lift(amount).type) or is_float(code.lift(bin).type):
             raise Mistake(f"{self.name} counts in integers, so scale a float and take int() of it")
         rows = site.layout.rows.setdefault(self, {})
-        row = rows.setdefault(Row(site.id if self.by_site else None, label), len(rows))
+        row = rows.setdefault(self._key(site, label, each), len(rows))
         start = code.once(self, lambda: self._start(site))
         offset = row * bins * WORD
         if isinstance(bin, Value):
@@ -54,6 +66,14 @@ class Table:
         with code.when(exists):
             operation = "add" if self.combine == "sum" else "max"
             code.emit(f"red.global.{operation}.u64", code.address(start, offset), value)
+
+    def _key(self, site: Site, label: str | None, each: Sequence[Instruction]) -> Row | Span:
+        if not each:
+            return Row(site.id if self.by_site else None, label)
+        if not self.by_site:
+            raise Mistake(f'{self.name} must be by "site" to count for each instruction')
+        rows = tuple(Row(site.layout.site_id(site.where, one), label) for one in each)
+        return Span(rows) if rows[1:] else rows[0]
 
     def _address(self, site: Site) -> Value:
         return site.layout.word(site.code, (self, "address"))

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from warplens.probe import core
-from warplens.probe.core import Mistake
+from warplens.probe.core import Instruction, Mistake
 from warplens.probe.python import draft
 from warplens.probe.python.evaluator import current_site
-from warplens.probe.python.evaluator.operators import DeviceObject, number, require_static
+from warplens.probe.python.evaluator.operators import DeviceObject, iterable, number, require_static
 from warplens.probe.python.mistakes import require_one_of
 
 Key = Literal["launch", "site", "block", "warp", "thread"]
@@ -52,11 +52,21 @@ class Counter(DeviceObject):
         require_one_of("way to combine", combine, ("sum", "max", "min"))
         self.core = _table(name, by, combine=combine)
 
-    def add(self, value: int = 1, *, label: str | None = None) -> None:
-        """Take in a value from each lane that comes here. Each static `label` counts apart."""
+    def add(
+        self, value: int = 1, *, label: str | None = None, each: Iterable[Instruction] | None = None
+    ) -> None:
+        """Take in a value from each lane that comes here.
+
+        Each static `label` counts apart. A counter by site can give the value to `each` of some
+        instructions, such as `at.segment`, in place of the site, at the cost of one.
+        """
         site, amount, label = current_site(), number(value, "what is added"), _label(label)
-        if not (isinstance(amount, int) and amount == 0 and self.core.combine == "sum"):
-            self.core.update(site, amount, label=label)
+        instructions = [] if each is None else list(iterable(each))
+        if not all(isinstance(one, Instruction) for one in instructions):
+            raise Mistake("each must be a list of instructions")
+        is_zero = isinstance(amount, int) and amount == 0 and self.core.combine == "sum"
+        if not is_zero and (each is None or instructions):
+            self.core.update(site, amount, label=label, each=instructions)
 
 
 class Histogram(DeviceObject):
