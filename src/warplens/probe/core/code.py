@@ -46,6 +46,8 @@ class Code:
         """Gets the registers and variables that the code needs."""
         self.entry = Scope(None)
         """Runs first in the function, with all of its lanes."""
+        self.barriers = 0
+        """How many that wait for the whole block have been written."""
         self._scope = self.entry
         self._numbers = itertools.count()
 
@@ -242,6 +244,11 @@ class Code:
 
     def repeat(self, loop: Scope) -> None:
         self._jump(Jump(loop.body, "start"))
+
+    def exit(self) -> None:
+        """Ends the thread, so no enclosing code waits for it."""
+        self.emit("exit", effect="warp")
+        self._scope.jumps.append(Body())
 
     def _jump(self, jump: Jump) -> None:
         self._scope.body.nodes.append(jump)

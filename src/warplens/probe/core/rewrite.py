@@ -88,10 +88,24 @@ class _Rewriter:
             site = Site(self.code, self.layout, self.kernel, where, instruction, place)
             with self.code.at(scope):
                 if where in _EXITS and instruction.is_guarded and scope is not self.end:
-                    with self.code.when(site.guard):
-                        self._run(hooks, site)
+                    self._run_in_leaving_lanes(hooks, site)
                 else:
                     self._run(hooks, site)
+
+    def _run_in_leaving_lanes(self, hooks: list[tuple[Probe, Hook]], site: Site) -> None:
+        """The lanes that stay cannot wait for lanes at a barrier, which is waiting for them.
+
+        So such code runs once the instruction has been counted and skipped, and exits by itself.
+        """
+        code, place, barriers = self.code, site.place, self.code.barriers
+        scope = Scope(place.before, has_parents_lanes=True)
+        with code.at(scope), code.when(site.guard):
+            self._run(hooks, site)
+            if waits := site.where is Where.KERNEL_EXIT and code.barriers > barriers:
+                code.exit()
+        if waits:
+            replace(site, where=Where.BEFORE).skip()
+        (place.after if waits else place.before).body.nodes += scope.body.nodes
 
     def _run(self, hooks: list[tuple[Probe, Hook]], site: Site) -> None:
         for probe, hook in hooks:

@@ -142,6 +142,7 @@ def sync_warp(code: Code) -> None:
 
 def sync_block(code: Code) -> None:
     """Unlike `bar.sync`, this lets a warp's lanes arrive apart."""
+    code.barriers += 1
     code.emit("barrier.sync", 0, effect="warp")
 
 
