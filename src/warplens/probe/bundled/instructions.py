@@ -9,5 +9,5 @@ threads = probe.Counter("thread_instructions", by="site")
 @probe.segment_entry
 def count(at: probe.Site) -> None:
     if at.is_leader:
-        warps.add(len(at.segment))
-    threads.add(len(at.segment))
+        warps.add(1, each=at.segment)
+    threads.add(1, each=at.segment)

@@ -161,6 +161,14 @@ class Instruction:
         return tuple(operand for operand in self.operands if not operand.is_result)
 
     @property
+    def targets(self) -> tuple[int, ...]:
+        """The pcs that a branch names, in order. The function's end is one past its last."""
+        if "branch" not in self.classes:
+            return ()
+        function, name = self.block.function, self.operands[-1].text
+        return tuple(function.labels[each] for each in function.syntax.targets.get(name, [name]))
+
+    @property
     def ends_segment(self) -> bool:
         """Whether the lanes that go on from it can be others than those that came to it."""
         return self.name in ("call", "bar", "barrier", "trap", "brkpt") or "sync" in self.modifiers
@@ -207,9 +215,21 @@ class Function:
             block.predecessors = [blocks[index] for index in old.predecessors if index in blocks]
         self.blocks = list(blocks.values())
         self.instructions = [i for block in self.blocks for i in block.instructions]
+        self._first_pc = first_pc
 
     def __repr__(self) -> str:
         return f"<Function {self.name}>"
+
+    @cached_property
+    def labels(self) -> dict[str, int]:
+        """The pc that each stands before."""
+        found, pc = {}, self._first_pc
+        for statement in self.syntax.body:
+            if isinstance(statement, ptx.Label):
+                found[statement.name] = pc
+            else:
+                pc += 1
+        return found
 
     @property
     def registers(self) -> list[str]:

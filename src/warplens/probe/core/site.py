@@ -205,14 +205,16 @@ class Access:
     def active(self) -> Value:
         """Whether this lane makes the access."""
         site, instruction = self.site, self.site.instruction
+        if instruction.name.endswith("matrix"):  # eight lanes give the rows of each matrix
+            count = next(int(word[1]) for word in instruction.modifiers if word[0] == "x")
+            gives_row = compare(site.code, "<", site.code.special("%laneid"), 8 * count)
+            return binary(site.code, "&", site.guard, gives_row)
+        if "bulk" in instruction.modifiers:
+            return binary(site.code, "&", site.guard, compare(site.code, "!=", self.size, 0))
         limits = instruction.operands[
             3 : len(instruction.operands) - ("L2::cache_hint" in instruction.modifiers)
         ]
-        if (
-            instruction.name != "cp"
-            or "bulk" in instruction.modifiers
-            or not (self.reads and limits)
-        ):
+        if instruction.name != "cp" or not (self.reads and limits):
             return site.guard
         limit = site.read(limits[0])
         is_read = (

@@ -34,23 +34,23 @@ _MNEMONICS = {
 
 
 class Filters(TypedDict, total=False):
-    """All that are given must hold. Several values of one are alternatives."""
+    """All that are given must hold. Several values of one are alternatives. None is any."""
 
-    opcode: str | Iterable[str]
+    opcode: str | Iterable[str] | None
     """A mnemonic, with any modifiers that it must have: `"fma"`, `"ld.v4"`."""
-    kind: Kind | Iterable[Kind]
+    kind: Kind | Iterable[Kind] | None
     """A class of instructions."""
-    space: Space | Iterable[Space]
+    space: Space | Iterable[Space] | None
     """A state space that the instruction names. One that names none is `"generic"`."""
-    type: str | Iterable[str]
+    type: str | Iterable[str] | None
     """A type in the opcode, such as `"f32"`."""
-    line: int | Iterable[int]
+    line: int | Iterable[int] | None
     """A source line, or a range of them. The program must be built with `-lineinfo`."""
-    file: str | Iterable[str]
+    file: str | Iterable[str] | None
     """The end of a source file's path, with `*` for anything."""
-    kernel: str | Iterable[str]
+    kernel: str | Iterable[str] | None
     """Part of a kernel's name, with `*` for anything."""
-    where: Callable[[Instruction], object]
+    where: Callable[[Instruction], object] | None
     """Plain Python, which is asked about each instruction that the other filters pass."""
 
 
@@ -59,7 +59,7 @@ class Selection:
         for name in filters:
             require_one_of("filter", name, Filters.__annotations__)
         self.predicate = filters.get("where")
-        if "where" in filters and not callable(self.predicate):
+        if self.predicate is not None and not callable(self.predicate):
             raise Mistake("where must be a function of an instruction")
         self._kinds = _values(filters, "kind", str, _KINDS)
         self._spaces = _values(filters, "space", str, SPACES)
@@ -70,7 +70,9 @@ class Selection:
         self._opcodes = [opcode.split(".") for opcode in _values(filters, "opcode", str)]
         for name, *_ in self._opcodes:
             require_one_of("opcode", name, _MNEMONICS)
-        self.is_for_any_program = not filters.keys() & {"line", "file", "kernel", "where"}
+        self.is_for_any_program = not (
+            self._lines or self._files or self._kernels or self.predicate
+        )
 
     def has_form(self, instruction: Instruction) -> bool:
         return (
@@ -91,9 +93,9 @@ class Selection:
 
 
 def _values(filters: Filters, name: str, kind: type, known: Iterable[str] = ()) -> frozenset[Any]:
-    if name not in filters:
-        return frozenset()
     given = filters.get(name)
+    if given is None:
+        return frozenset()
     values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not values or not all(isinstance(value, kind) for value in values):
         raise Mistake(f"{name} must be one {kind.__name__} or several, not {given!r}")

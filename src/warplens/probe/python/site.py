@@ -18,6 +18,7 @@ from warplens.ptx.lexicon import SPECIAL_REGISTERS, SPECIAL_VECTORS
 
 Real = TypeVar("Real", int, float)
 
+_PLAIN_ACCESSES = ("ld", "ldu", "st", "atom", "red")
 _SPECIALS = SPECIAL_REGISTERS | {f"{name}.{axis}" for name in SPECIAL_VECTORS for axis in "xyz"}
 
 
@@ -86,9 +87,9 @@ class Access(DeviceObject):
 
     @property
     def active(self) -> bool:
-        """Whether this lane makes the access: its guard, and for a copy that it has a source."""
+        """Whether this lane makes the access: its guard holds, and it has bytes to move."""
         instruction = current_site().instruction
-        is_certain = not instruction.is_guarded and instruction.name != "cp"
+        is_certain = not instruction.is_guarded and instruction.name in _PLAIN_ACCESSES
         return is_certain or _bool(self._access.active)
 
     def is_in(self, space: str) -> bool:
@@ -269,12 +270,11 @@ class Site(DeviceObject):
         """The mask of the lanes here whose value has the same bits as this lane's."""
         return _int(warp.match(_code(), number(value, "the value")))
 
-    def is_first(self, mask: int) -> bool:
-        """Whether this lane is the lowest in a mask. With `match`, it picks one for each value."""
-        code = _code()
-        lanes = convert(code, integer(mask, "the mask"), "u32")
-        up_to_here = binary(code, "&", lanes, code.special("%lanemask_le"))
-        return _bool(compare(code, "==", up_to_here, code.special("%lanemask_eq")))
+    def distinct(self, value: float, where: bool = True) -> int:
+        """A mask of the lowest lane with each value, of the lanes here in which `where` holds."""
+        code, among = _code(), self.lanes if where is True else self.ballot(where)
+        is_first = warp.is_first(code, binary(code, "&", self.match(value), among))
+        return _int(binary(code, "&", warp.ballot(code, is_first), among))
 
     def shuffle(self, value: Real, lane: int) -> Real:
         """The value in another lane, which must be here too."""
