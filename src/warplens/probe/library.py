@@ -23,7 +23,7 @@ from warplens.probe.core import Mistake, Number, ProbeError, Site, Value
 from warplens.probe.core.arithmetic import convert, reinterpret, wrap
 from warplens.probe.core.code import Code
 from warplens.probe.core.ir import PREFIX
-from warplens.ptx.index import FunctionEntry, Index
+from warplens.ptx.index import Entry, FunctionEntry, Index
 from warplens.ptx.module import Unit
 from warplens.trace import demangle
 
@@ -38,6 +38,7 @@ _DIAGNOSTIC = re.compile(
 )
 _ENCODINGS = {2: "pred", 4: "f", 5: "s", 6: "s", 7: "u", 8: "u", 16: "u"}  # DWARF's DW_ATE_*
 _ADDRESSES = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
+_ALIASES = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type")
 _SCALAR = re.compile(r"pred|[su](8|16|32|64)|f32|f64").fullmatch
 _numbers = itertools.count()
 
@@ -70,14 +71,14 @@ class Library:
         self._prototypes = build.prototypes
         self._functions: dict[str, list[str]] = {}
         self._variables: dict[str, str] = {}
-        for mangled, entry in file.entries.items():
+        for mangled, entry in _without_kernels(file).items():
             name, is_function = _source_name(mangled), isinstance(entry, FunctionEntry)
             if not entry.is_defined:
                 if is_function and not _FROM_THE_DRIVER(mangled):
                     raise ProbeError(self.path, None, f"{name} is called, but never defined")
             elif not is_function:
                 self._variables[name] = self._prefix + mangled
-            elif self._prefix + mangled in self.module.functions and entry.linkage == "visible":
+            elif entry.linkage == "visible" and mangled in build.prototypes:
                 self._functions.setdefault(name, []).append(mangled)
 
     @property
@@ -132,9 +133,8 @@ class _Injected(ptx.Module):
         unit = Unit(file, {name: spelling[file.aliases.get(name, name)] for name in spelling})
         chosen = {
             spelling[name]: (unit, entry)
-            for name, entry in file.entries.items()
+            for name, entry in _without_kernels(file).items()
             if name not in file.aliases
-            and not (isinstance(entry, FunctionEntry) and entry.is_kernel)
         }
         aliases = {spelling[alias]: spelling[target] for alias, target in file.aliases.items()}
         self._assemble(file.name, [unit], chosen, aliases)
@@ -146,6 +146,14 @@ class _Injected(ptx.Module):
     @functools.cached_property
     def text(self) -> str:
         return ptx.format_module(self)
+
+
+def _without_kernels(file: Index) -> dict[str, Entry]:
+    return {
+        name: entry
+        for name, entry in file.entries.items()
+        if not (isinstance(entry, FunctionEntry) and entry.is_kernel)
+    }
 
 
 def _source_name(mangled: str) -> str:
@@ -253,7 +261,7 @@ def _type_of(die: DIE) -> str:
         return "u64"
     if type_.tag == "DW_TAG_unspecified_type":
         return "void"
-    if type_.tag in ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type"):
+    if type_.tag in _ALIASES:
         return _type_of(type_)
     if type_.tag not in ("DW_TAG_base_type", "DW_TAG_enumeration_type"):
         return "other"

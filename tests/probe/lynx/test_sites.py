@@ -8,19 +8,9 @@ import pytest
 import warplens
 from tests.engine.kernels import source
 from tests.probe.core.harness import assert_assembles
+from tests.probe.core.test_rewrite import CALLEE
 from tests.probe.lynx.harness import EXAMPLES, plain, run
 
-CALLEE = """
-.func (.param .b32 result) triple(.param .b32 x) {
-    .reg .b32 %v; .reg .pred %five;
-    ld.param.b32 %v, [x];
-    setp.eq.u32 %five, %v, 5;
-    @%five exit;
-    mul.lo.u32 %v, %v, 3;
-    st.param.b32 [result], %v;
-    ret;
-}
-"""
 # Threads over 40 leave at once and thread 5 in the callee. The others loop t % 4 times.
 WINDING = source(
     """
