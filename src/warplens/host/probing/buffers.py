@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from warplens.engine.memory import AddressSpace
 from warplens.probe.core.layout import WORD
 
+Integers = NDArray[np.int64]
+
 _FIRST_ADDRESS = 1 << 60  # beyond any that a process has
 _SPACING = 1 << 40
 _SCANNED_WHOLE = 8192
@@ -26,8 +28,8 @@ _MOST_KEPT = 1 << 20
 class Words(NamedTuple):
     """Those of a buffer that are not 0, in order."""
 
-    indices: NDArray[np.int64]
-    values: NDArray[np.int64]
+    indices: Integers
+    values: Integers
 
 
 class Buffer:

@@ -9,17 +9,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from warplens.host.probing.buffers import Words
+from warplens.host.probing.buffers import Integers, Words
 from warplens.host.probing.rings import Slots
 from warplens.host.probing.variants import Placed, Version
 from warplens.probe import core, host
 from warplens.probe.core.layout import Row
 from warplens.probe.core.tables import SIGN
 from warplens.probe.core.warp import LANES
-
-Integers = NDArray[np.int64]
 
 _DECODING = {"sum": 0, "max": -SIGN, "min": SIGN - 1}
 _COMBINING: dict[str, np.ufunc] = {"sum": np.add, "max": np.maximum, "min": np.minimum}
@@ -108,12 +105,18 @@ class Harvest:
 
 
 def _decoded(placed: Placed, offsets: Integers, words: Integers) -> Cells:
-    table, rows = placed.table, placed.rows
+    table, rows, bins = placed.table, placed.rows.keys, placed.table.bins or 1
     unit, cell = np.divmod(offsets, placed.stride)
     values = words ^ _DECODING[table.combine]
-    if table.unit:
-        return _in_rows(table, rows, unit, cell, values)
-    return _in_rows(table, rows, None, *_combined(table, cell, values))
+    if has_spans := placed.rows.counts.max() > 1:
+        source, row = placed.rows.spread(cell // bins)
+        unit, cell, values = unit[source], row * bins + cell[source] % bins, values[source]
+    if not table.unit:
+        return _in_rows(table, rows, None, *_combined(table, cell, values))
+    if has_spans:  # which may overlap
+        cell, values = _combined(table, unit * len(rows) * bins + cell, values)
+        unit, cell = np.divmod(cell, len(rows) * bins)
+    return _in_rows(table, rows, unit, cell, values)
 
 
 def _in_rows(

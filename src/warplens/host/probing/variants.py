@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, cast
 
+import numpy as np
+
 from warplens import engine
+from warplens.host.probing.buffers import Integers
 from warplens.probe import core
-from warplens.probe.core.layout import CONTEXT, Layout, Row
+from warplens.probe.core.layout import CONTEXT, Layout, Row, Span
 from warplens.probe.core.tables import SHARDS
 from warplens.probe.core.warp import LANES
 
@@ -25,11 +28,33 @@ ARRAY_WORDS = 1 << 30
 _CACHE_LINE_WORDS = 16
 
 
+class Rows:
+    """What a table's rows in memory count for. One that is a `Span` counts for several."""
+
+    def __init__(self, in_memory: Iterable[Row | Span]) -> None:
+        numbers: dict[Row, int] = {}
+        members = [
+            [numbers.setdefault(row, len(numbers)) for row in getattr(key, "rows", [key])]
+            for key in in_memory
+        ]
+        self.keys = list(numbers)
+        self.counts = np.array([len(own) for own in members])
+        self._starts = self.counts.cumsum() - self.counts
+        self._members = np.concatenate(members)
+
+    def spread(self, row: Integers) -> tuple[Integers, Integers]:
+        """Pairs of an index into `row` and one into `keys`."""
+        counts = self.counts[row]
+        source = np.arange(len(row)).repeat(counts)
+        shifts = self._starts[row] - (counts.cumsum() - counts)
+        return source, self._members[np.arange(len(source)) + shifts[source]]
+
+
 class Placed(NamedTuple):
     """Where a table lies among those of a launch, in words."""
 
     table: core.Table
-    rows: list[Row]
+    rows: Rows
     start: int
     stride: int
     end: int
@@ -69,7 +94,7 @@ class Variant:
         self.version = Version(layout, owners)
         self.arrays = [output for output in owners if isinstance(output, core.Array)]
         self.streams = [output for output in owners if isinstance(output, core.Stream)]
-        self._rows = {table: list(rows) for table, rows in layout.rows.items() if table in owners}
+        self._rows = {table: Rows(rows) for table, rows in layout.rows.items() if table in owners}
         self._placed: tuple[tuple[int, int], list[Placed]] = (0, 0), []
         variable = loaded.variable(CONTEXT)
         context = backend.memory.view(variable.address, variable.size)
@@ -83,7 +108,7 @@ class Variant:
             units = {None: SHARDS, "block": blocks, "warp": warps, "thread": blocks * threads}
             placed, start = [], 0
             for table, rows in self._rows.items():
-                stride = len(rows) * (table.bins or 1)
+                stride = len(rows.counts) * (table.bins or 1)
                 if not table.unit:
                     stride += -stride % _CACHE_LINE_WORDS
                 placed.append(
