@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 
+import warplens
 from tests.engine.kernels import source
 from tests.probe.core.harness import assert_assembles, launch
 from warplens import engine, ptx
@@ -196,3 +197,21 @@ def test_a_mistake_is_reported_at_its_line(tmp_path, text, line, cause):
     with pytest.raises(core.ProbeError, match=cause) as caught:
         Library(path)
     assert (caught.value.file, caught.value.line) == (str(path), line)
+
+
+def test_a_body_can_call_through_its_own_table_of_functions(tmp_path):
+    (tmp_path / "tool.cu").write_text("""
+        __device__ int twice(int x) { return 2 * x; }
+        __device__ int negated(int x) { return -x; }
+        __device__ int (*choices[])(int) = {twice, negated};
+        __device__ int choose(int x) { return choices[x & 1](x); }
+    """)
+    (tmp_path / "tool.py").write_text(
+        "from warplens import probe\n"
+        "tool, chosen = probe.cuda('tool.cu'), probe.Counter('chosen')\n"
+        "@probe.kernel_entry\n"
+        "def enter(at):\n"
+        "    chosen.add(tool.choose(at.lane))\n"
+    )
+    kernel = warplens.load_ptx(source(""), probes=[tmp_path / "tool.py"])["k"]
+    assert kernel.launch(1, 4, None, None).results("chosen").total == 0 - 1 + 4 - 3

@@ -92,6 +92,8 @@ class LoadedModule:
             for library in libraries
             for variable in library.module.variables.values()
         }
+        for library in libraries:  # whose variables may hold these addresses
+            self._functions |= {n: library.function_address(n) for n in library.module.functions}
         return variant
 
     def unload(self) -> None:
