@@ -16,11 +16,10 @@ _TYPES = {
     schema.REAL: pa.float64(),
     schema.TEXT: pa.string(),
     schema.FLAG: pa.bool_(),
+    schema.BYTES: pa.binary(),
     schema.INTEGERS: pa.list_(pa.int64()),
 }
 _MERGED_BATCH_ROWS = 8192
-# Differences between neighbours are small, and packing them is far quicker than compressing.
-_QUICK = {"use_dictionary": False, "column_encoding": "DELTA_BINARY_PACKED", "compression": "lz4"}
 # Arrow's own pool holds on to what it has freed, which looks like a leak over a long run.
 _POOL = pa.system_memory_pool()
 
@@ -62,7 +61,7 @@ def _write(path: Path, table: str, groups: Iterable[pa.Table]) -> Part:
     rows = 0
     options = {"compression": "zstd", "store_schema": False, "memory_pool": _POOL}
     if table in schema.BULKY:
-        options |= _QUICK
+        options |= _quick(table)
     with pq.ParquetWriter(sink, _layout(table), **options) as writer:
         for group in groups:
             writer.write_table(group)
@@ -70,6 +69,17 @@ def _write(path: Path, table: str, groups: Iterable[pa.Table]) -> Part:
     content = sink.getvalue()
     path.write_bytes(content)
     return Part(path.name, rows, len(content), zlib.crc32(content))
+
+
+def _quick(table: str) -> dict[str, Any]:
+    """Differences between neighbours are small, and packing them is quicker than a dictionary."""
+    integers = [name for name, kind in schema.TABLES[table].items() if kind == schema.INTEGER]
+    return {
+        "use_dictionary": False,
+        "column_encoding": dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
+        "compression": "lz4",
+        "write_statistics": integers[:1],
+    }
 
 
 def _layout(table: str) -> pa.Schema:
@@ -87,8 +97,10 @@ def _batch(layout: pa.Schema, chunk: Mapping[str, Any]) -> pa.RecordBatch:
 
 
 def _array(values: Any, kind: pa.DataType) -> pa.Array:
-    if isinstance(values, schema.Lists):
-        return pa.ListArray.from_arrays(*values)
+    if isinstance(values, schema.Blobs):
+        return pa.Array.from_buffers(
+            kind, len(values.offsets) - 1, [None, *map(pa.py_buffer, values)]
+        )
     try:
         return pa.array(values, kind, memory_pool=_POOL)
     except UnicodeEncodeError:  # a file name that is not UTF-8

@@ -71,10 +71,14 @@ VIEWS = {
             CASE WHEN NOT is_real THEN bits END AS value,
             CASE WHEN is_real THEN bits::BIT::DOUBLE END AS real_value
         FROM (
-            SELECT *, coalesce(
-                listed[bit_count(mask & ((1::BIGINT << lane) - 1)) + 1], base + lane * stride
-            ) AS bits
-            FROM (SELECT *, unnest(range(32)) AS lane FROM stored.probe_records)
+            SELECT *, width * bit_count(mask & ((1::BIGINT << lane) - 1)) AS start,
+                CASE WHEN width = 0 THEN base + lane * stride
+                    ELSE xor(base, listed[start + 1:start + width]::BIT::BIGINT) END AS bits
+            FROM (
+                SELECT *, octet_length(listed) // bit_count(mask) AS width,
+                    unnest(range(32)) AS lane
+                FROM stored.probe_records
+            )
             WHERE (mask >> lane) & 1 = 1
         )
         JOIN internal.probe_keys USING (key)

@@ -10,13 +10,14 @@ FORMAT = 1
 """Raised only by a change that would make an older release misread a trace."""
 
 INTEGER, REAL, TEXT, FLAG, INTEGERS = "BIGINT", "DOUBLE", "VARCHAR", "BOOLEAN", "BIGINT[]"
+BYTES = "BLOB"
 
 
-class Lists(NamedTuple):
-    """A column of lists, as two arrays. Row `i` has `items[offsets[i]:offsets[i + 1]]`."""
+class Blobs(NamedTuple):
+    """A column of bytes, as two arrays. Row `i` has `content[offsets[i]:offsets[i + 1]]`."""
 
     offsets: Any
-    items: Any
+    content: Any
 
 
 BLOCK_COUNTERS = ("executions", "lanes", "divergences", "idle_lanes")
@@ -209,9 +210,9 @@ TABLES: dict[str, dict[str, str]] = {
         "field": INTEGER,
         "base": INTEGER,  # lane i has base + i * stride, if `listed` is empty
         "stride": INTEGER,
-        "listed": INTEGERS,  # the values of the active lanes
+        "listed": BYTES,  # each active lane's value XOR base, big-endian, all of one length
     },
 }
 
 BULKY = ("probe_values", "probe_records")
-"""Tables of integers that can have billions of rows, so that they must be quick to write."""
+"""Tables that can have billions of rows, so that they must be quick to write."""

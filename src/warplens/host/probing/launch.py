@@ -201,7 +201,7 @@ class ProbedLaunch:
     ) -> None:
         try:
             packed = packing.pack(found.version.layout, slots)
-            counts.update(packed.rows)
+            counts.update(packed.counts)
             if stream in self._kept and counts.total() <= host.RECORDS_KEPT:
                 self._kept[stream].append(slots.copy())
             self._outlet.probe_records(

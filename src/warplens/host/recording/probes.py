@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from warplens.host.probing.packing import COLUMNS, Packed
 from warplens.probe import core
-from warplens.trace.schema import Lists
 
 if TYPE_CHECKING:
     from warplens.host.probing.harvest import Cells, Harvest
     from warplens.host.probing.outlet import Basis
-    from warplens.host.probing.packing import Integers, Packed
     from warplens.host.probing.variants import Version
     from warplens.probe.core.layout import Row
     from warplens.trace import Writer
@@ -64,21 +63,15 @@ class ProbeScribe:
         self, launch: int, kernel_id: int, version: Version, stream: core.Stream, packed: Packed
     ) -> None:
         self.introduce(version.owners[stream])
-        header = {
-            "launch": np.full(len(packed.number), launch),
-            "record": packed.number,
-            "key": self._key_ids(kernel_id, version, stream, list(packed.rows), packed.row),
-            "block": packed.block,
-            "warp": packed.warp,
-            "mask": packed.mask,
-        }
-        fields: list[dict[str, Any]] = [
-            {"base": base, "stride": stride, "listed": Lists(offsets, listed)}
-            for base, stride, offsets, listed in packed.fields
-        ]
-        for index, field in enumerate(fields or [{}]):
-            field["field"] = np.full(len(packed.number), index)
-            self._writer.add_columns("probe_records", header | field)
+        ids = np.zeros(max(packed.rows) + 1, np.int64)
+        for key, row in packed.rows.items():
+            ids[key] = self._key_id(kernel_id, version, stream, row)
+        columns = dict(zip(COLUMNS, packed.columns, strict=True))
+        columns["key"] = keys = ids[columns["key"]]
+        self._writer.add_columns(
+            "probe_records",
+            columns | {"launch": np.full_like(keys, launch), "listed": packed.listed},
+        )
 
     def _describe(self, probe_id: int, output: Output) -> None:
         self._outputs[output] = output_id = next(self._ids)
@@ -118,19 +111,14 @@ class ProbeScribe:
     def _add_cells(
         self, tally: int, kernel_id: int, version: Version, output: Output, cells: Cells
     ) -> None:
-        keys = self._key_ids(kernel_id, version, output, cells.rows, cells.row)
+        ids = np.zeros(len(cells.rows), np.int64)
+        for index in np.bincount(cells.row).nonzero()[0].tolist():
+            ids[index] = self._key_id(kernel_id, version, output, cells.rows[index])
+        keys = ids[cells.row]
         columns = {"bin": cells.bin, "unit": cells.unit, "value": cells.value}
         self._writer.add_columns(
             "probe_values", {"tally": np.full(len(keys), tally), "key": keys, **columns}
         )
-
-    def _key_ids(
-        self, kernel_id: int, version: Version, output: Output, rows: Sequence[Row], row: Integers
-    ) -> Integers:
-        ids = np.zeros(len(rows), np.int64)
-        for index in np.bincount(row).nonzero()[0].tolist():
-            ids[index] = self._key_id(kernel_id, version, output, rows[index])
-        return ids[row]
 
     def _key_id(self, kernel_id: int, version: Version, output: Output, row: Row) -> int:
         site = None if row.site is None else version.layout.sites[row.site]
