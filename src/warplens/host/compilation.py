@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,7 +17,9 @@ from warplens.architectures import Architecture
 from warplens.errors import WarplensError
 
 _OLDEST_TARGET = 75  # CUDA 13 compiles for nothing older
-_SETTINGS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "LIBRARY_PATH")
+_FLAGS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+_SETTINGS = (*_FLAGS, "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+_LINKS_MORE = re.compile(r"-l(?!ineinfo$)|--library$|-Xlinker|--linker-options|-Wl$|@")
 
 
 def build(
@@ -26,28 +29,26 @@ def build(
     if not source.is_file():
         raise WarplensError(f"{source} was not found. Check its name.")
     target = f"-arch=sm_{max(architecture.number, _OLDEST_TARGET)}"
-    command = [*toolkit.nvcc_command(), "-lineinfo", target, "-x", "cu", str(source.resolve())]
-    settings = [os.environ.get(name) for name in _SETTINGS]
+    # `-x` would apply to the files among the user's flags too.
+    language = [] if source.resolve().suffix == ".cu" else ["-x", "cu"]
+    command = [*toolkit.nvcc_command(), "-lineinfo", target, *language, str(source.resolve())]
+    if _flags_bring_files():
+        return _compile(command, source, scratch, say)
+
+    settings = [Path(command[0]).stat().st_mtime_ns, *map(os.environ.get, _SETTINGS)]
     folder = cache.folder("programs", _digest(ascii([command, settings]).encode()))
     with contextlib.suppress(OSError):
-        if (kept := _place(folder, (folder / "inputs").read_bytes(), source)).exists():
-            return kept
+        kept = _place(folder, (folder / "inputs").read_bytes(), source)
+        os.utime(kept)  # it is up to date, even with a source that was saved again unchanged
+        return kept
 
-    say(f"compiling {source}")
-    program, rule = scratch / "program", scratch / "rule"
-    compiler = subprocess.run(
-        [*command, "-o", program, "-MD", "-MF", rule],
-        stdin=subprocess.DEVNULL,
-        stdout=sys.__stderr__,
-    )
-    if compiler.returncode:
-        raise WarplensError(
-            f"nvcc could not compile {source}. If it needs flags or other files, put them in "
-            "NVCC_APPEND_FLAGS, or build it yourself with -lineinfo and run the program."
-        )
+    rule, start = scratch / "rule", time.time()
+    program = _compile([*command, "-MD", "-MF", str(rule)], source, scratch, say)
     with contextlib.suppress(OSError):  # a full or read-only cache only costs time
         inputs = rule.read_bytes().partition(b" : ")[2]
         kept = _place(folder, inputs, source)
+        if any(start < file.stat().st_mtime <= time.time() for file in _files(inputs)):
+            return program  # the compiler may have read it as it was before
         cache.store(folder / "inputs", inputs)
         for stale in folder.glob("*/"):
             if stale != kept.parent:
@@ -58,11 +59,38 @@ def build(
     return program
 
 
-def _place(folder: Path, inputs: bytes, source: Path) -> Path:
-    """Where the program belongs, by the content of the files that a make rule lists."""
+def _flags_bring_files() -> bool:
+    """nvcc lists what one source includes, but not other sources, objects or libraries."""
+    flags = " ".join(os.environ.get(name, "") for name in _FLAGS)
+    words = re.findall(r"""[^\s,="']+""", flags) + re.findall(r'"([^"]+)"', flags)
+    return any(_LINKS_MORE.match(word) or os.path.isfile(word) for word in words)  # noqa: PTH113
+
+
+def _compile(command: list[str], source: Path, scratch: Path, say: Callable[[str], None]) -> Path:
+    say(f"compiling {source}")
+    program = scratch / "program" / source.stem
+    program.parent.mkdir()
+    compiler = subprocess.run(
+        [*command, "-o", program], stdin=subprocess.DEVNULL, stdout=sys.stderr
+    )
+    if compiler.returncode:
+        raise WarplensError(
+            f"nvcc could not compile {source}. If it needs flags or other files, put them in "
+            "NVCC_APPEND_FLAGS, or build it yourself with -lineinfo and run the program."
+        )
+    return program
+
+
+def _files(inputs: bytes) -> list[Path]:
+    """Those that the right side of a make rule lists."""
     names = re.findall(rb"(?:\\ |\S)+", inputs.replace(b"\\\n", b" "))
-    contents = (Path(os.fsdecode(name.replace(b"\\ ", b" "))).read_bytes() for name in names)
-    return folder / _digest(b"\0".join([source.read_bytes(), *contents])) / source.stem
+    return [Path(os.fsdecode(name.replace(b"\\ ", b" "))) for name in names]
+
+
+def _place(folder: Path, inputs: bytes, source: Path) -> Path:
+    """Where the program belongs, by the content of the files that it is made of."""
+    contents = (file.read_bytes() for file in [source, *_files(inputs)])
+    return folder / _digest(b"\0".join(contents)) / source.stem
 
 
 def _digest(content: bytes) -> str:
