@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from warplens.errors import WarplensError
-from warplens.trace.schema import FORMAT
+from warplens.trace.schema import FORMAT, TABLES
 
 NAME = "manifest.json"
 DRAFT = "manifest.draft"
@@ -18,6 +18,14 @@ _TYPE = "warplens trace"
 
 class TraceError(WarplensError):
     """A trace that cannot be read, or may not be written."""
+
+
+class _Damaged(TraceError):
+    pass
+
+
+class Unwritable(TraceError):
+    """The place for a trace is read-only or full."""
 
 
 class Part(NamedTuple):
@@ -44,12 +52,25 @@ class Manifest:
 
 
 def is_trace(folder: Path) -> bool:
-    """Whether this is a trace of any format."""
+    """Whether this is a trace of any format, even a damaged one."""
     try:
         _content(folder)
+    except _Damaged:
+        return _has_only_our_files(folder)
     except TraceError:
         return False
     return True
+
+
+def _has_only_our_files(folder: Path) -> bool:
+    return (
+        {entry.name for entry in folder.iterdir()} - {DRAFT} == {NAME, PARTS}
+        and (folder / PARTS).is_dir()
+        and all(
+            PART_NAME.fullmatch(part.name) and part.name.rpartition("-")[0] in TABLES
+            for part in (folder / PARTS).iterdir()
+        )
+    )
 
 
 def load(folder: Path) -> Manifest:
@@ -72,7 +93,7 @@ def load(folder: Path) -> Manifest:
 
 
 def damaged(folder: Path, cause: str) -> TraceError:
-    return TraceError(f"the trace {folder} is damaged: {cause}. Copy or record it again.")
+    return _Damaged(f"the trace {folder} is damaged: {cause}. Copy or record it again.")
 
 
 def _part(entry: dict[str, Any]) -> Part:

@@ -46,7 +46,7 @@ class Writer:
                 (self._folder / manifest.PARTS).mkdir(exist_ok=True)
                 self._remove_unlisted()
             except OSError as error:
-                raise TraceError(
+                raise manifest.Unwritable(
                     f"cannot write the trace {path}: {error.strerror}. "
                     "Choose another place with -o."
                 ) from None
