@@ -46,6 +46,7 @@ def compile_cuda():
                 draft = output.with_suffix(".draft")
                 subprocess.run([*command, "-o", draft], check=True)
                 draft.replace(output)
+            output.touch()  # a checkout makes sources newer without changing them
         return output
 
     return compile_cuda

@@ -2,10 +2,13 @@
 
 #include <dlfcn.h>
 #include <driver_types.h>
+#include <fcntl.h>
 #include <link.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
@@ -49,6 +52,9 @@ struct Posting {
 Posting* posting;
 constexpr size_t kMostAccepted = 4096;
 constexpr Word kMostPostedInARow = 256;  // then warplens gets a turn, to have output printed
+
+std::atomic<int> callback_threads;
+constexpr int kIdleMilliseconds = 500;
 
 thread_local Word posted_in_a_row;
 thread_local int connection = -1;
@@ -114,6 +120,7 @@ void start_callback_thread() {
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, nullptr);
     serves_callbacks = true;
+    ++callback_threads;
     call("awaitCallbacks", nullptr, {});
     return nullptr;
   };
@@ -122,8 +129,29 @@ void start_callback_thread() {
   pthread_detach(thread);
 }
 
+bool only_callback_threads_remain() {
+  char status[4096] = {};
+  int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  bool main_has_ended = read(file, status, sizeof status - 1) > 0 && strstr(status, "\nState:\tZ");
+  close(file);
+  std::string threads = "\nThreads:\t" + std::to_string(callback_threads + 1) + "\n";
+  return main_has_ended && strstr(status, threads.c_str());
+}
+
+// After `pthread_exit` in `main`, a process ends with its last thread. Ours must not hold it up.
+void await_callback(int socket) {
+  for (pollfd orders{socket, POLLIN, 0}; !poll(&orders, 1, kIdleMilliseconds);) {
+    if (!only_callback_threads_remain()) continue;
+    --callback_threads;
+    serves_callbacks = in_call = false;  // the last thread runs the program's destructors
+    pthread_exit(nullptr);
+  }
+}
+
 int obey(int socket, std::string* result) {
   for (std::string payload;;) {
+    if (serves_callbacks) await_callback(socket);
     Order order;
     MemoryFiles files;
     receive_all(socket, &order, sizeof order, &files);
@@ -202,14 +230,35 @@ int exchange(int socket, const char* name, const void* site, std::initializer_li
   return obey(socket, result);
 }
 
+// CUDA's own threads take no descriptors, so ours must not be what exhausts the soft limit.
+int new_socket() {
+  for (rlimit files;;) {
+    int opened = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (opened >= 0) return opened;
+    if (errno != EMFILE || getrlimit(RLIMIT_NOFILE, &files) || files.rlim_cur == files.rlim_max)
+      break;
+    files.rlim_cur = files.rlim_max;
+    if (setrlimit(RLIMIT_NOFILE, &files)) break;
+  }
+  give_up("cannot open a socket. Each thread that calls CUDA needs one, so raise `ulimit -n`.");
+}
+
+bool reach_server(int socket) {
+  if (!server.sun_path[1]) find_server();  // a library's constructor can call before ours has run
+  while (connect(socket, reinterpret_cast<const sockaddr*>(&server), sizeof server))
+    if (errno != EINTR) return false;
+  return true;
+}
+
 // `role` is "process" for the connection that stays open as long as the process lives.
 int open_connection(const char* role, Word posted) {
   std::unique_lock lock(sockets_lock);
-  int opened = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  int opened = new_socket();
   sockets->push_back(opened);
   lock.unlock();
-  while (connect(opened, reinterpret_cast<const sockaddr*>(&server), sizeof server))
-    if (errno != EINTR) give_up("cannot reach warplens. Start it with `warplens run`.");
+  if (!reach_server(opened))
+    give_up(server.sun_path[1] ? "called CUDA after its `warplens run` had stopped serving."
+                               : "cannot find warplens. Keep WARPLENS_SOCKET in its environment.");
   exchange(opened, role, nullptr, {identity, Word(syscall(SYS_gettid)), posted});
   return opened;
 }
@@ -231,7 +280,6 @@ void leave_to_parent() {
 }
 
 void connect_process() {
-  if (!server.sun_path[1]) find_server();  // a library's constructor can call before ours has run
   if (getrandom(&identity, sizeof identity, 0) < 0) give_up("has no source of random numbers");
   sockets = new std::vector<int>;
   posting = new Posting;
@@ -268,7 +316,7 @@ int call(const char* name, const void* site, std::initializer_list<Word> argumen
 
 int call_repeatable(const char* name, const void* site, std::initializer_list<Word> arguments,
                     std::string_view payload) {
-  if (connection < 0 || in_call || state == State::Orphaned)
+  if (connection < 0 || in_call || state == State::Orphaned || device_has_faulted())
     return call(name, site, arguments, payload);
   std::string key = encode(name, site, arguments, {}, false);
   std::unique_lock lock(posting->lock);
@@ -284,6 +332,12 @@ int call_repeatable(const char* name, const void* site, std::initializer_list<Wo
   if (status != cudaSuccess || posting->accepted.size() == kMostAccepted) posting->accepted.clear();
   if (status == cudaSuccess) posting->accepted.insert(key);
   return status;
+}
+
+void report_closed_library(std::string_view path) {
+  int socket = new_socket();
+  if (reach_server(socket)) exchange(socket, "closedLibrary", nullptr, {}, path);
+  close(socket);
 }
 
 bool connected() { return state == State::Connected; }

@@ -18,6 +18,9 @@ int call(const char* name, const void* site, std::initializer_list<Word> argumen
 int call_repeatable(const char* name, const void* site, std::initializer_list<Word> arguments,
                     std::string_view payload);
 
+// Tells warplens that a closed library was loaded. That is no call, so the process may still fork.
+void report_closed_library(std::string_view path);
+
 // Whether this process has a device.
 bool connected();
 

@@ -75,6 +75,8 @@ bool map_device(MemoryFiles given, char* address, size_t size) {
   return true;
 }
 
+bool device_has_faulted() { return __atomic_load_n(window, __ATOMIC_RELAXED); }
+
 void transfer(const Transfer& rows) {
   for (Word z = 0; z < rows.depth; ++z) {
     for (Word y = 0; y < rows.height; ++y) {

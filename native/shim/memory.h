@@ -15,6 +15,9 @@ struct MemoryFiles {
 // Maps the device's address space with no access; warplens opens pinned and managed parts.
 bool map_device(MemoryFiles files, char* address, size_t size);
 
+// Whether a kernel has faulted since the last reset. warplens keeps this in the first byte.
+bool device_has_faulted();
+
 // Copies to or from the program's own memory.
 void transfer(const Transfer& rows);
 

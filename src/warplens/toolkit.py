@@ -53,7 +53,7 @@ def nvcc_command() -> list[str]:
     if nvcc is None:
         raise WarplensError(
             "nvcc was not found. Put the CUDA toolkit's bin folder on PATH, set CUDA_HOME, "
-            "or install the compiler with: pip install 'warplens[nvcc]'"
+            "or install warplens with its `nvcc` extra: pip install '.[nvcc]' in a clone."
         )
     # NVIDIA's wheels keep the runtime where the loader does not look, under its soname alone.
     libraries = _home_of(nvcc).parent / "lib"

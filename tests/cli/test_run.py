@@ -1,10 +1,14 @@
 import json
 import os
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 SAXPY = Path(__file__).parent.parent / "programs" / "runtime" / "saxpy.cu"
+WARPLENS = Path(sys.executable).with_name("warplens")
 
 
 def names_in(folder):
@@ -55,6 +59,7 @@ def test_existing_trace_needs_force(warplens_cli, tmp_path):
     ("options", "expected"),
     [
         (["--kernels", r"^saxpy\(float"], [False, True, False, True]),
+        (["--kernels", "^saxpy$"], [False, True, False, True]),
         (["--kernels", "_Z4fill", "--launches", "1:"], [False, False, True, False]),
         (["--launches", ":3", "--threads", "1", "--arch", "sm_70"], [True, True, True, False]),
     ],
@@ -111,3 +116,67 @@ def test_source_is_compiled_again_only_when_an_input_changes(warplens_cli, tmp_p
     broken = run("#error not today")
     assert broken.returncode == 1 and "not today" in broken.stderr
     assert "could not compile" in broken.stderr and names_in(folder) == ["app.cu", "n.h"]
+
+
+@pytest.mark.parametrize("flags", ["part.cpp", "part.o", "-L. -lpart"])
+def test_files_among_the_flags_are_never_stale(flags, warplens_cli, tmp_path):
+    (tmp_path / "app.cu").write_text("int part(); int main() { return part(); }")
+    settings = {"WARPLENS_CACHE": str(tmp_path / "cache"), "NVCC_APPEND_FLAGS": flags}
+    for status in 5, 6:
+        (tmp_path / "part.cpp").write_text(f"int part() {{ return {status}; }}")
+        build = "c++ -c part.cpp && ar rcs libpart.a part.o"
+        subprocess.run(build, shell=True, check=True, cwd=tmp_path)
+        assert warplens_cli("run", "app.cu", env=os.environ | settings).returncode == status
+
+
+def test_program_gets_the_environment_that_warplens_got(warplens_cli):
+    done = warplens_cli("run", "/usr/bin/env", env={"A": "b=c"})
+    given = dict(line.split("=", 1) for line in done.stdout.splitlines())
+    assert given.keys() == {"A", "WARPLENS_SOCKET", "LD_PRELOAD", "ASAN_OPTIONS"}
+    assert given["A"] == "b=c"
+
+
+@pytest.mark.parametrize("redirection", [">&-", "2>&-", "<&- >&- 2>&-", "2>/dev/full"])
+def test_status_survives_unusable_streams(redirection, saxpy, tmp_path):
+    script = f'unset PYTHONUNBUFFERED; exec "$0" run "$1" 7 {redirection}'
+    done = subprocess.run(
+        ["sh", "-c", script, WARPLENS, saxpy], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 7 and "launches" not in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize("status", [130, 141])
+def test_interrupt_and_closed_pipe(status, warplens_cli, tmp_path):
+    warplens_cli("run", "-o", "t", "true")
+    command = [WARPLENS, "query", "t", "FROM range(1000000000)", "--format", "csv"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as query:
+        query.stdout.readline()
+        if status == 130:
+            query.send_signal(signal.SIGINT)
+        else:
+            query.stdout.close()
+        _, errors = query.communicate(timeout=60)
+    assert (query.returncode, errors) == (status, b"")
+
+
+def test_option_after_the_program_is_pointed_out(warplens_cli):
+    done = warplens_cli("run", "echo", "-o", "out")
+    assert done.stdout == "-o out\n" and "goes to the program" in done.stderr
+    assert "goes to the program" not in warplens_cli("run", "--", "echo", "-o", "out").stderr
+
+
+def test_force_replaces_a_damaged_trace_but_nothing_like_it(warplens_cli, tmp_path):
+    warplens_cli("run", "-o", "t", "true")
+    (tmp_path / "t" / "manifest.json").write_text("{")
+    (tmp_path / "t" / "tables" / "mine-1.parquet").touch()
+    assert warplens_cli("run", "-o", "t", "--force", "true").returncode == 1
+    (tmp_path / "t" / "tables" / "mine-1.parquet").rename(tmp_path / "t/tables/launches-1.parquet")
+    assert "--force" in warplens_cli("run", "-o", "t", "true").stderr
+    assert warplens_cli("run", "-o", "t", "--force", "true").returncode == 0
+
+
+def test_demo_in_a_folder_that_cannot_be_written(warplens_cli, tmp_path):
+    done = warplens_cli("demo", cwd="/proc", env=os.environ | {"TMPDIR": str(tmp_path)})
+    (trace,) = tmp_path.glob("*/demo.warplens")
+    assert done.returncode == 0 and f"warplens report {trace}" in done.stdout

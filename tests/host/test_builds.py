@@ -1,5 +1,6 @@
 """Each way of building and starting a program either works, or is told why not."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -84,8 +85,36 @@ def test_closed_library(program, run, tmp_path):
     subprocess.run(["strip", library(program, 2), "-o", tmp_path / "libcublas.so.13"], check=True)
     done = run(sys.executable, "-c", LOADER, "./libcublas.so.13")
     assert done.returncode == 1
-    assert "cuBLAS (libcublas.so.13) cannot run without a GPU" in done.stderr
+    assert "cuBLAS cannot run without a GPU" in done.stderr
     assert "stripped" not in done.stderr
+
+
+def test_closed_library_that_is_never_called(program, run, tmp_path):
+    """It is named once, and does not keep children from using the device."""
+    libraries = "./libcublas.so.13", "./libcublasLt.so.13"
+    for name in libraries:
+        subprocess.run(["cc", "-shared", "-xc", os.devnull, "-o", tmp_path / name], check=True)
+    done = run(
+        program("lifetime.cu"), "family", env=os.environ | {"LD_PRELOAD": ":".join(libraries)}
+    )
+    assert (done.stdout, done.returncode) == ("passed\npassed\n", 0), done.stderr
+    assert done.stderr.count("warplens: cuBLAS cannot run") == 1
+
+
+def test_static_program_is_refused(program, run):
+    done = run(program("saxpy.cu", flags=["-Xcompiler", "-static"]))
+    assert (done.stdout, done.returncode) == ("", 1) and "without -static" in done.stderr
+
+
+def test_cleared_environment_is_named(program, run):
+    assert "keep LD_PRELOAD" in run("env", "-i", program("saxpy.cu")).stderr
+
+
+def test_source_that_is_newer_than_its_program(program, run, tmp_path):
+    shutil.copy(program("saxpy.cu"), tmp_path / "app")
+    assert "is newer" not in run("./app").stderr
+    os.utime(tmp_path / "app", (0, 0))
+    assert "saxpy.cu is newer than app" in run("./app", options=["--force"]).stderr
 
 
 def test_closed_library_that_is_not_installed(run, tmp_path):
@@ -97,7 +126,7 @@ def test_closed_library_that_is_not_installed(run, tmp_path):
     compile_c("void f(void) {}", "-shared", "-o", "libcudnn.so.0", "-Wl,-soname,libcudnn.so.0")
     compile_c("void f(void); int main(void) { f(); }", "-xnone", "libcudnn.so.0", "-o", "app")
     done = run("./app")
-    assert done.returncode == 127 and "cuDNN (libcudnn.so.0) cannot run" in done.stderr
+    assert done.returncode == 127 and "cuDNN cannot run" in done.stderr
 
 
 @pytest.mark.parametrize(("scenario", "name"), [("graph", "cudaGraphCreate"), ("driver", "cuInit")])

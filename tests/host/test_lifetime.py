@@ -1,6 +1,7 @@
 """Child processes, and runs that end badly."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -31,6 +32,46 @@ def test_program_left_in_the_background(program, run, rows):
     done = run("sh", "-c", '(sleep 0.2; "$0" once) &', program("lifetime.cu"))
     assert (done.stdout, done.returncode) == ("passed\n", 0)
     assert rows(FINISHED) == [(1,)]
+
+
+def test_process_that_stays_in_the_background_is_named(run):
+    done = run("sh", "-c", "mkfifo end; cat end >/dev/null 2>&1 &")
+    run("sh", "-c", ": >end", options=["--force"])
+    assert done.returncode == 0 and "still running in the background" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("scenario", "output", "status"),
+    [
+        ("main_ends_first", "exited\n", 0),
+        ("fault_in_repeated_launches", "passed\n", 1),
+        ("many_managed_allocations", "passed\n", 0),
+    ],
+)
+def test_scenario(scenario, output, status, program, run):
+    done = run(program("lifetime.cu"), scenario)
+    assert (done.stdout, done.returncode) == (output, status), done.stderr
+
+
+@pytest.mark.parametrize(("hard_limit", "status"), [(256, 0), (64, 1)])
+def test_more_threads_than_open_files(hard_limit, status, program, run):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, hard_limit))
+
+    done = run(program("lifetime.cu"), "hundred_threads", preexec_fn=limit)
+    assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
+    assert ("ulimit -n" in done.stderr) == bool(status)
+
+
+def test_interrupt_while_queued_work_is_finished(program, tmp_path):
+    command = [Path(sys.executable).with_name("warplens"), "run", program("lifetime.cu")]
+    with subprocess.Popen(
+        [*command, "leave_endless_work"], cwd=tmp_path, stderr=subprocess.PIPE
+    ) as warplens:
+        assert b"endless: 0 of 1 blocks" in warplens.stderr.readline()
+        warplens.send_signal(signal.SIGINT)
+        warplens.communicate(timeout=60)
+    assert warplens.returncode == 130
 
 
 def test_queued_work_is_finished(program, run, rows):
@@ -95,10 +136,10 @@ def test_fault_is_told_and_ends_the_launch(program, run):
     done = run(program("lifetime.cu"), "fault")
     assert (done.stdout, done.returncode) == ("700\npassed\n", 1)
     first = done.stderr.splitlines()[0]
-    assert "lifetime.cu:12: overrun(int*)" in first and "(31,0,0)" in first
+    assert "lifetime.cu:13: overrun(int*)" in first and "(31,0,0)" in first
 
 
 def test_keep_going(program, run, rows):
     done = run(program("lifetime.cu"), "fault", options=["--keep-going"])
     assert (done.stdout, done.returncode) == ("0\npassed\n", 1)
-    assert rows("SELECT kind, line FROM findings") == [("out_of_bounds", 12)]
+    assert rows("SELECT kind, line FROM findings") == [("out_of_bounds", 13)]

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that each starts quickly."""
 
+import contextlib
 import io
 import os
 import signal
@@ -12,8 +13,23 @@ from warplens.errors import WarplensError
 from warplens.view.text import printable
 
 
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        """Exit as a shell expects after Ctrl-C or a closed pipe. Click would make both a 1."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            sys.exit(128 + signal.SIGPIPE)
+        except (KeyboardInterrupt, Exception) as error:
+            # DuckDB and modules that are being imported wrap the interrupt in an error.
+            if KeyboardInterrupt in (type(error), type(error.__cause__), type(error.__context__)):
+                sys.exit(128 + signal.SIGINT)
+            raise
+
+
 @click.group(
     "warplens",
+    cls=_Commands,
     commands=[
         run.run,
         report.report,
@@ -35,6 +51,7 @@ def app() -> None:
 
 
 def main() -> None:
+    _replace_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
@@ -42,11 +59,29 @@ def main() -> None:
             app()
         finally:
             sys.stdout.flush()
-    except WarplensError as error:
-        sys.exit(f"warplens: {printable(str(error), lines=True)}")
-    except OSError as error:
-        # Python would try standard output again as it exits, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
-            sys.exit(128 + signal.SIGPIPE)
-        sys.exit(f"warplens: {printable(str(error))}")
+    except BrokenPipeError:
+        sys.exit(128 + signal.SIGPIPE)
+    except (WarplensError, OSError) as error:
+        with contextlib.suppress(OSError):
+            print(f"warplens: {printable(str(error), lines=True)}", file=sys.stderr)
+        sys.exit(1)
+    finally:
+        _drop_unwritable_output()
+
+
+def _replace_closed_streams() -> None:
+    """Otherwise the next file that we or the program open would be taken for one of them."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:
+            lowest_free = os.open(os.devnull, os.O_RDWR)
+            os.set_inheritable(lowest_free, True)
+            setattr(sys, name, os.fdopen(lowest_free, mode, errors="replace"))
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try it again as it exits, and replace the exit status with 120."""
+    for stream in sys.stdout, sys.stderr:
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -3,6 +3,7 @@
 import contextlib
 import shlex
 import sys
+import tempfile
 from pathlib import Path
 
 import click
@@ -15,29 +16,34 @@ from warplens.cli import arguments
     "-o",
     "--output",
     type=arguments.PATH,
-    default="demo.warplens",
     metavar="TRACE",
-    help="Where to write the trace.",
-    show_default=True,
+    help="Where to write the trace [default: demo.warplens]",
 )
 @arguments.force
-def demo(output: Path, force: bool) -> None:
+def demo(output: Path | None, force: bool) -> None:
     """Profile a bundled example. It needs no compiler and no GPU."""
     from warplens import demo as example
     from warplens.trace import TraceError, manifest
     from warplens.view.terminal import print_summary
     from warplens.view.text import BOLD, Page
 
+    path = output or Path("demo.warplens")
     with contextlib.suppress(TraceError):
-        force |= manifest.load(output).command == example.COMMAND  # it holds nothing to lose
-    launches = example.record(output, force=force)
+        force |= manifest.load(path).command == example.COMMAND  # it holds nothing to lose
+    try:
+        launches = example.record(path, force=force)
+    except manifest.Unwritable:
+        if output:
+            raise
+        path = tempfile.mkdtemp(prefix="warplens-") / path
+        launches = example.record(path, force=False)
 
     page = Page()
     page.paragraph(
         f"Ran {launches} CUDA kernels on the CPU, and all their results are correct. Three make "
         "a common mistake; the other three are the same kernels, mended."
     )
-    print_summary(output, sys.stdout)
+    print_summary(path, sys.stdout)
     sql = "SELECT kernel, line, global_sectors FROM lines"
-    page.line("     ", (f"warplens query {shlex.quote(str(output))} '{sql}'", BOLD))
-    page.line("Next:", ("nvcc -lineinfo app.cu -o app && warplens run -- ./app", BOLD))
+    page.line("     ", (f"warplens query {shlex.quote(str(path))} '{sql}'", BOLD))
+    page.line("Next:", ("warplens run app.cu", BOLD), "or", ("warplens run -- ./app", BOLD))

@@ -77,6 +77,9 @@ def run(command: Sequence[str], output: Path | None, device: str, **options: Any
     if device.lower() != "cpu":
         problem = "is not available in this version" if device.lower() == "gpu" else "is unknown"
         raise WarplensError(f"--device {device} {problem}. Leave it out to run on the CPU.")
+    _note_misplaced_option(command)
+    # Arrow's own allocator keeps what it has freed. The program does not inherit this.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Imports and queued launches make many objects and little garbage.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = profile(command, output, **options)
@@ -134,6 +137,15 @@ def _say(message: str) -> None:
     with contextlib.suppress(OSError):
         sys.stderr.write(f"warplens: {printable(message, lines=True)}\n")
         sys.stderr.flush()
+
+
+def _note_misplaced_option(command: Sequence[str]) -> None:
+    ours = {name for option in run.params for name in option.opts if name.startswith("-")}
+    if "--" not in sys.argv and command[1:] and (word := command[1].partition("=")[0]) in ours:
+        _say(
+            f"{word} comes after {command[0]}, so it goes to the program. Put it before to give "
+            "it to warplens, or write -- before the program to silence this."
+        )
 
 
 def _default_trace(program: str, force: bool) -> Path:

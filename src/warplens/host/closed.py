@@ -24,7 +24,7 @@ def complaint(path: str) -> str | None:
     for start, name in LIBRARIES.items():
         if file.startswith(start):
             return (
-                f"{name} ({file}) cannot run without a GPU: its kernels are machine code, not PTX, "
+                f"{name} cannot run without a GPU: its kernels are machine code, not PTX, "
                 "and it needs NVIDIA's driver. Profile a build that leaves its calls out, or that "
                 "uses source code in their place, such as CUB or CUTLASS."
             )

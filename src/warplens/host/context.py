@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import math
+import os
 import threading
 import time
 import traceback
@@ -49,8 +50,7 @@ class Context:
         self.scheduler = Scheduler(self._perform)
         self.capacity = min(architecture.memory_gib << 30, _LARGEST_DEVICE)
         self.used_bytes = 0
-        self.fault: str | None = None
-        """The kind of the first fatal fault. While it is set, queued work is skipped."""
+        self._fault: str | None = None
         self.printed = bytearray()
         self.failed_assertions = bytearray()
         self._queue_numbers = itertools.count()
@@ -63,6 +63,17 @@ class Context:
 
             prober = Prober(journal.probes, backend)
             self._probed_launch = functools.partial(ProbedLaunch, prober, journal)
+
+    @property
+    def fault(self) -> str | None:
+        """The kind of the first fatal fault. While it is set, queued work is skipped."""
+        return self._fault
+
+    @fault.setter
+    def fault(self, kind: str | None) -> None:
+        self._fault = kind
+        # No allocation has the device's first byte. The shim reads it before it posts a launch.
+        os.pwrite(self.memory.fd, bytes([kind is not None]), 0)
 
     def new_queue(self) -> Queue:
         return Queue(next(self._queue_numbers))

@@ -46,7 +46,11 @@ class Selection:
     end: int | None = None
 
     def takes_kernel(self, name: str) -> bool:
-        return not self.kernels or any(map(self.kernels.search, (name, trace.demangle(name))))
+        if not self.kernels:
+            return True
+        full = trace.demangle(name)
+        names = name, full, trace.shorten(full), trace.shorten(full, len(full))
+        return any(map(self.kernels.search, names))
 
     def takes_launch(self, number: int) -> bool:
         return self.first <= number and (self.end is None or number < self.end)

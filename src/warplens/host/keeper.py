@@ -23,6 +23,13 @@ _PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl
 
 
+def given_environment() -> dict[str, str]:
+    """As this process got it. Python adds to its own, such as LC_CTYPE in the C locale."""
+    with open("/proc/self/environ", "rb") as file:  # noqa: PTH123
+        entries = [entry.partition("=") for entry in os.fsdecode(file.read()).split("\0")]
+    return {name: value for name, _, value in entries if name}
+
+
 def descendants() -> list[int]:
     children: dict[int, list[int]] = {}
     for entry in os.scandir("/proc"):
@@ -69,7 +76,10 @@ def main(control: int, command: list[str]) -> None:
             signal.signal(number, lambda *_: None)  # unlike SIG_IGN, this is not inherited
     try:
         program = subprocess.Popen(
-            command, close_fds=False, preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            command,
+            env=given_environment(),
+            close_fds=False,
+            preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
         )
     except OSError as error:
         os.write(control, f"{error.strerror}\n".encode())

@@ -14,9 +14,10 @@ from importlib import resources
 from pathlib import Path
 
 from warplens.errors import WarplensError
-from warplens.host import closed
+from warplens.host import closed, keeper
 
 _ELF_MAGIC = b"\x7fELF"
+_HEAD_BYTES = 4096
 _SOCKET_NAME_BYTES = 108
 
 
@@ -27,7 +28,7 @@ def check(name: str) -> None:
         raise WarplensError(_why_not_found(name))
     start = _ELF_MAGIC
     with contextlib.suppress(PermissionError), Path(found).open("rb") as file:
-        start = file.readline(256)
+        start = file.read(_HEAD_BYTES)
     if script := re.match(rb"#![ \t]*([^ \t\n]*)", start):
         if not os.access(script[1], os.X_OK):
             raise WarplensError(
@@ -39,11 +40,26 @@ def check(name: str) -> None:
             f"{name} is neither a Linux executable nor a script that begins with #!. "
             "Name its interpreter too, as in `warplens run -- sh script.sh`."
         )
+    elif b"/ld-" not in start and _is_static_cuda_program(found):  # spares most a slow import
+        raise WarplensError(
+            f"{name} is linked statically, so warplens cannot be loaded into it. "
+            "Link it without -static; CUDA's own runtime may stay static."
+        )
     if Path(found).stat().st_mode & 0o6000 and Path(found).stat().st_uid != os.geteuid():
         raise WarplensError(
             f"{name} runs as another user, so warplens cannot be loaded into it. "
             "Put it first instead, as in `sudo warplens run -- ./app`."
         )
+
+
+def _is_static_cuda_program(path: str) -> bool:
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+
+    with contextlib.suppress(OSError, ELFError), Path(path).open("rb") as file:
+        elf = ELFFile(file)
+        return elf.has_section(".nv_fatbin") and not list(elf.iter_segments("PT_INTERP"))
+    return False
 
 
 def _why_not_found(name: str) -> str:
@@ -83,6 +99,7 @@ class Program:
         """Once it has ended: its exit status, or minus the signal that killed it."""
         self.alive = True
         """Whether it, or any process that it started, still runs."""
+        self.was_let_go = False
         self._name = command[0]
         self._resources = contextlib.ExitStack()
         address = f"warplens-{os.urandom(16).hex()}"
@@ -91,11 +108,10 @@ class Program:
         self.listener.listen(socket.SOMAXCONN)
         self._control, far_end = socket.socketpair()
         self._resources.enter_context(self._control)
-        keeper = Path(__file__).with_name("keeper.py")
         with far_end:
             far_end.set_inheritable(True)
             self._keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", keeper, str(far_end.fileno()), *command],
+                [sys.executable, "-I", "-S", keeper.__file__, str(far_end.fileno()), *command],
                 env=self._environment(address),
                 close_fds=False,
             )
@@ -125,6 +141,7 @@ class Program:
 
     def let_go(self) -> None:
         """Leave the processes that remain to themselves."""
+        self.was_let_go = True
         self.send_signal(0)
 
     def close(self) -> None:
@@ -144,10 +161,11 @@ class Program:
         def joined(*parts: str | None) -> str:
             return ":".join(filter(None, parts))
 
+        given = keeper.given_environment()
         return {
-            **os.environ,
+            **given,
             "WARPLENS_SOCKET": address,
-            "LD_PRELOAD": joined(os.environ.get("LD_PRELOAD"), shim),
+            "LD_PRELOAD": joined(given.get("LD_PRELOAD"), shim),
             # AddressSanitizer wants to be loaded first, in case others replace malloc. We do not.
-            "ASAN_OPTIONS": joined("verify_asan_link_order=0", os.environ.get("ASAN_OPTIONS")),
+            "ASAN_OPTIONS": joined("verify_asan_link_order=0", given.get("ASAN_OPTIONS")),
         }

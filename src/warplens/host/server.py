@@ -4,6 +4,7 @@ import contextlib
 import gc
 import math
 import os
+import resource
 import socket
 import struct
 import threading
@@ -13,7 +14,7 @@ from collections.abc import Callable
 from warplens.architectures import Architecture
 from warplens.engine import memory
 from warplens.errors import WarplensError
-from warplens.host import cuda
+from warplens.host import closed, cuda
 from warplens.host.backend import Backend
 from warplens.host.channel import Channel
 from warplens.host.client import Client
@@ -35,6 +36,8 @@ class Server:
         architecture: Architecture,
         journal: Journal,
     ) -> None:
+        self.was_called = False
+        """Whether any process has asked for a device."""
         self._listener = listener
         self._new_backend = new_backend
         self._architecture = architecture
@@ -43,7 +46,10 @@ class Server:
         self._connections: set[socket.socket] = set()
         self._threads: set[threading.Thread] = set()
         self._cancel_at = math.inf
-        self._any_ended = False
+        self._any_ended = self._closing = False
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with contextlib.suppress(ValueError):  # the program, which has started, keeps its own limit
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         self._acceptor = threading.Thread(target=self._accept, name="warplens-accept", daemon=True)
         self._acceptor.start()
 
@@ -62,7 +68,9 @@ class Server:
 
     def close(self) -> None:
         self.cancel_leftovers(0)
-        self._listener.shutdown(socket.SHUT_RDWR)
+        self._closing = True
+        with contextlib.suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)
         self._acceptor.join()
         for connection in list(self._connections):
             with contextlib.suppress(OSError):
@@ -71,13 +79,27 @@ class Server:
             thread.join()
 
     def _accept(self) -> None:
-        with contextlib.suppress(OSError):
+        try:
             while True:
-                connection, _ = self._listener.accept()
-                thread = threading.Thread(target=self._serve, args=[connection], daemon=True)
-                self._connections.add(connection)
-                self._threads.add(thread)
-                thread.start()
+                self._admit(self._listener.accept()[0])
+        except (OSError, RuntimeError) as error:
+            if not self._closing:
+                self._journal.refuse(
+                    f"no more than {len(self._connections):,} threads can be served ({error}). "
+                    "Each that calls CUDA takes a file and a thread, so raise `ulimit -n` and `-u`."
+                )
+                self._listener.close()  # or those that come later would wait for ever
+
+    def _admit(self, connection: socket.socket) -> None:
+        thread = threading.Thread(target=self._serve, args=[connection], daemon=True)
+        self._connections.add(connection)
+        self._threads.add(thread)
+        try:
+            thread.start()
+        except RuntimeError:
+            self._threads.remove(thread)
+            connection.close()
+            raise
 
     def _serve(self, connection: socket.socket) -> None:
         credentials = connection.getsockopt(
@@ -88,8 +110,13 @@ class Server:
         try:
             if user != os.geteuid():
                 return
-            role, _, _, (identity, thread, posted, *_), _ = channel.receive()
-            if role.startswith(b"process"):
+            role, _, _, (identity, thread, posted, *_), payload = channel.receive()
+            if role.startswith(b"closedLibrary"):  # only loaded: the program may never call it
+                if complaint := closed.complaint(os.fsdecode(payload)):
+                    self._journal.warn(complaint)
+                channel.finish(0)
+            elif role.startswith(b"process"):
+                self.was_called = True
                 self._attend_process(channel, identity, process)
             elif runtime := self._runtimes.get(identity):
                 with runtime.client.serving(channel, posted):

@@ -28,6 +28,14 @@ _KILL_AFTER_S = 3.0
 _LEFTOVERS_AFTER_CRASH_S = 0.5
 _STRAGGLERS_S = 1.0
 _FIRST_PROGRESS_S = 3.0
+_NO_CALLS = (
+    "no process made a CUDA call that reached warplens. If one should have, link it without "
+    "-static, and have whatever starts it keep LD_PRELOAD and WARPLENS_SOCKET."
+)
+_LET_GO = (
+    "processes are still running in the background, and can use no CUDA once this run has "
+    "ended. If they need to, have the program wait for them."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +72,10 @@ def record(
             )
             with contextlib.closing(server):
                 code = _supervise(program, server, signals, _Progress(journal, server, say))
+        if program.was_let_go:
+            say(_LET_GO)
+        elif 0 <= code < _CANNOT_LOAD and not signals and not server.was_called:
+            say(_NO_CALLS)
         if settings.probes:
             settings.probes.finish(journal)
         if code < 0 and not signals:
@@ -82,11 +94,15 @@ def record(
 
 
 def _supervise(program: Program, server: Server, signals: list[int], progress: _Progress) -> int:
-    """Wait for the program and for the work that it leaves behind. Returns its return code."""
+    """Wait for the program and for the work that it leaves behind.
+
+    Returns its return code, or minus the signal that cut the wait short after it had succeeded.
+    """
     while program.status is None and not signals:
         program.wait(_POLL_S)
         progress.show()
-    if program.status == 0:
+    succeeded = program.status == 0 and not signals
+    if succeeded:
         # It may have left CUDA programs running in the background, or about to start.
         quiet_since = time.monotonic()
         while program.alive and not signals:
@@ -107,7 +123,7 @@ def _supervise(program: Program, server: Server, signals: list[int], progress: _
     while server.busy and not signals and (program.status >= 0 or time.monotonic() < deadline):
         time.sleep(_POLL_S / 25)
         progress.show()
-    return program.status
+    return -signals[0] if succeeded and signals else program.status
 
 
 def _interrupt(program: Program, signals: list[int]) -> None:

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 
 #include "scenario.h"
 
@@ -72,6 +73,49 @@ SCENARIO(fault) {
     OK(cudaMalloc(&data, 31 * 4));
     overrun<<<1, 32>>>(data);
     std::printf("%d\n", cudaDeviceSynchronize());
+}
+
+SCENARIO(fault_in_repeated_launches) {
+    int launches = 0;
+    do overrun<<<1, 1>>>(nullptr), usleep(50000);
+    while (++launches < 200 && cudaPeekAtLastError() == cudaSuccess);
+    EXPECT(cudaGetLastError() == cudaErrorIllegalAddress);
+}
+
+SCENARIO(main_ends_first) {
+    std::atexit([] { counted(1), std::puts("exited"); });
+    OK(cudaLaunchHostFunc(0, [](void*) {}, nullptr));
+    OK(cudaDeviceSynchronize());
+    std::thread([] { usleep(700000), counted(1); }).detach();
+    pthread_exit(nullptr);
+}
+
+SCENARIO(hundred_threads) {
+    int* counter = counted(0);
+    pthread_barrier_t all;
+    pthread_barrier_init(&all, nullptr, 100);
+    std::thread threads[100];
+    for (auto& thread : threads)
+        thread = std::thread([&] { count<<<1, 1>>>(counter, 1), pthread_barrier_wait(&all); });
+    for (auto& thread : threads) thread.join();
+    OK(cudaDeviceSynchronize());
+    EXPECT(*counter == 100);
+}
+
+// More than a process may have mappings for, with device memory and holes between them.
+SCENARIO(many_managed_allocations) {
+    static int *managed[36000], *device;
+    for (int i = 0; i < 36000; ++i) {
+        OK(cudaMallocManaged(&managed[i], 4));
+        if (i % 1000 == 0) OK(cudaMalloc(&device, 4));
+    }
+    for (int i = 0; i < 36000; i += 1000) {
+        OK(cudaFree(managed[i + 1]));
+        *managed[i] = i;
+        count<<<1, 1>>>(managed[i], 1);
+        OK(cudaDeviceSynchronize());
+        EXPECT(*managed[i] == i + 1);
+    }
 }
 
 SCENARIO(graph) {

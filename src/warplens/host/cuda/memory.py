@@ -4,7 +4,7 @@ import ctypes
 import mmap
 from ctypes import c_int, c_size_t
 
-from warplens.engine.memory import Allocation, Kind
+from warplens.engine.memory import BASE, SIZE, Allocation, Kind
 from warplens.host.cuda.calls import Caller, Flags, Pointer, api
 from warplens.host.cuda.runtime import Buffer
 from warplens.host.cuda.status import Failure, Status, require
@@ -14,6 +14,8 @@ _MAPPED = 2
 _NO_DEVICE = -2
 _TYPES = {Kind.PINNED: 1, Kind.HOST: 1, Kind.MANAGED: 3}
 _DEVICE_TYPE = 2
+# Each takes two of the 65,530 mappings that Linux allows a process by default.
+_MOST_EXPOSED = 8192
 
 
 class CudaExtent(ctypes.Structure):
@@ -53,17 +55,30 @@ def allocate(caller: Caller, result: int, size: int, kind: Kind, flags: int = 0)
 
 def expose(caller: Caller, allocation: Allocation) -> None:
     """Let the program reach an allocation, if it is of a kind that the host may use."""
-    if allocation.kind in (Kind.PINNED, Kind.MANAGED):
-        protection = mmap.PROT_READ | mmap.PROT_WRITE
-        if not caller.channel.protect(allocation.address, allocation.size, protection):
+    if allocation.kind not in (Kind.PINNED, Kind.MANAGED):
+        return
+    runtime = caller.runtime
+    with runtime.lock:
+        if runtime.exposed is None:
+            return
+        alone = len(runtime.exposed) < _MOST_EXPOSED
+        span = (allocation.address, allocation.size) if alone else (BASE, SIZE)
+        if not caller.channel.protect(*span, mmap.PROT_READ | mmap.PROT_WRITE):
             raise MemoryError
+        if alone:
+            runtime.exposed.add(allocation)
+        else:
+            runtime.exposed = None
 
 
 def release(caller: Caller, buffer: Buffer) -> None:
     """Free a buffer that is no longer in the runtime's table, and that no work uses."""
     assert buffer.allocation
     if buffer.allocation.kind is not Kind.DEVICE:
-        caller.channel.protect(buffer.address, buffer.size, 0)
+        with caller.runtime.lock:
+            if caller.runtime.exposed:
+                caller.runtime.exposed.discard(buffer.allocation)
+                caller.channel.protect(buffer.address, buffer.size, 0)
     if buffer.pool:
         buffer.pool.used -= buffer.size
     caller.runtime.hints.pop(buffer.allocation, None)

@@ -1,8 +1,10 @@
 """The program's kernels and variables, loaded when they are first used."""
 
+import contextlib
 import functools
 import math
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -162,7 +164,8 @@ class Modules:
 
     def _load(self, channel: Channel, wrapper: int) -> _Binary:
         context = self._client.context
-        file = Path(self._client.file_of(channel, wrapper)).name
+        path = Path(self._client.file_of(channel, wrapper))
+        file = path.name
         modules, targets = [], set[str]()
         for container in fatbinary.containers(channel.load, wrapper):
             images = list(fatbinary.images(channel.load, container))
@@ -174,8 +177,20 @@ class Modules:
             held = ", ".join(sorted(targets))
             raise _NoPtx(f"{file} holds no PTX for it, only machine code for {held}. {_REMEDY}")
         module = ptx.link(modules) if len(modules) > 1 else modules[0]
+        for source in _edited_since(path, module):
+            context.journal.tell(
+                f"{source} is newer than {file}, so the lines that are quoted from it may not be "
+                "those that ran. Build the program again."
+            )
         self._binaries[wrapper] = _Binary(module, context.backend.load(module))
         return self._binaries[wrapper]
+
+
+def _edited_since(binary: Path, module: ptx.Module) -> Iterator[str]:
+    for source in sorted({name for unit in module.units for name in unit.file.files.values()}):
+        with contextlib.suppress(OSError, ValueError):  # often the program was built elsewhere
+            if not ptx.is_library(source) and Path(source).stat().st_mtime > binary.stat().st_mtime:
+                yield source
 
 
 class _NoPtx(WarplensError):

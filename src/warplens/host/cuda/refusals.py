@@ -1,7 +1,6 @@
 """Calls that warplens cannot serve. Each fails, and the user is told why and what to do."""
 
 import functools
-import os
 import re
 from pathlib import Path
 
@@ -36,13 +35,6 @@ _REMEDIES = {
 def unknown(caller: Caller) -> None:
     remedy = next(text for pattern, text in _REMEDIES.items() if re.search(pattern, caller.name))
     raise caller.unsupported(caller.name.removesuffix("_v1"), remedy)
-
-
-@api("closedLibrary", despite_fault=True)
-def closed_library(caller: Caller) -> None:
-    """It has only been loaded; the program may never call it."""
-    if complaint := closed.complaint(os.fsdecode(caller.payload)):
-        caller.context.journal.warn(complaint)
 
 
 @api("driverCall", despite_fault=True)

@@ -66,6 +66,8 @@ class Runtime:
         self.events: dict[int, Event] = {}
         self.buffers: dict[int, Buffer] = {}
         self.registered: dict[int, Buffer] = {}
+        self.exposed: set[Allocation] | None = set()
+        """Those that the host may reach, or None once it may reach all."""
         self.hints: dict[Allocation, dict[int, int]] = {}
         self.default_pool = self.current_pool = self.new_handle()
         self.pools = {self.default_pool: Pool()}
