@@ -5,13 +5,16 @@ BUILD_INPUTS := pyproject.toml CMakeLists.txt $(shell find native -type f -not -
 # The tests compile CUDA programs: with the machine's own nvcc, or else with the one from PyPI.
 COMPILER := $(if $(shell command -v nvcc),,--group compiler)
 
-.PHONY: demo test lint format benchmark test-gpu install install-dev clean
+.PHONY: demo test test-slow lint format benchmark test-gpu install install-dev clean
 
 demo: install
 	$(BIN)/warplens demo
 
 test: lint
 	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+test-slow: install-dev
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m slow
 
 lint: install-dev
 	$(BIN)/ruff check

@@ -236,7 +236,8 @@ class Code:
         scope = Scope(self._scope)
         with self.at(scope):
             yield scope
-            self.repeat(scope)
+            if not (scope.body.nodes and isinstance(scope.body.nodes[-1], Jump)):
+                self.repeat(scope)
         self._close(scope.body, [body for body in scope.jumps if body is not scope.body])
 
     def leave(self, scope: Scope) -> None:

@@ -25,8 +25,10 @@ def summary(tree: ast.Module) -> str:
 
 def load(path: Path, name: str, options: Mapping[str, str]) -> Probe:
     file = str(path)
+    if b"\0" in (data := path.read_bytes()):
+        raise ProbeError(file, 1, "this is no text that Python can read. Save it as UTF-8")
     try:
-        tree = ast.parse(path.read_bytes(), file)
+        tree = ast.parse(data, file)
         code = compile(tree, file, "exec", dont_inherit=True)
     except SyntaxError as error:
         raise ProbeError(file, error.lineno, f"{type(error).__name__}: {error.msg}") from None

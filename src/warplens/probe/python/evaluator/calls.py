@@ -147,6 +147,8 @@ def _call_python(run: Run, function: Any, arguments: list[Any], keywords: dict[s
     else:
         is_lazy = function in (zip, enumerate, iter, map, filter)
         arguments = [_drained(a, is_lazy) if isinstance(a, Iterator) else a for a in arguments]
+    if function in (sorted, set, frozenset) and arguments and isinstance(arguments[0], dict):
+        arguments[0] = list(arguments[0])  # its values do not come into it
     if isinstance(owner, list | dict | set):
         if name not in _READING and name not in _LOOKING:
             run.require_changeable(owner)

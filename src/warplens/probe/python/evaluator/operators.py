@@ -8,6 +8,7 @@ import math
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from types import MethodType
 from typing import Any
 
 from warplens.probe.core import Code, Mistake, Number, Value, arithmetic
@@ -84,6 +85,7 @@ def python_type(value: Value) -> type:
 
 def number(thing: object, role: str = "this") -> Number:
     if not isinstance(thing, NUMBERS):
+        _require_meant(thing)
         raise Mistake(f"{role} must be a number, not a {type(thing).__name__}")
     return thing
 
@@ -98,9 +100,16 @@ def integer(thing: object, role: str) -> Number:
 def truth(code: Code, thing: object) -> Value | bool:
     if type(thing) is Value:
         return arithmetic.convert(code, thing, "pred")
-    if callable(thing) and not isinstance(thing, type):
-        raise Mistake("a function is always true. Call it, with ()")
+    _require_meant(thing)
     return bool(thing)
+
+
+def _require_meant(thing: object) -> None:
+    """Python would take these as true, and as unequal to any number."""
+    if isinstance(thing, MethodType | Method):
+        raise Mistake("this is a method, not its result. Call it, with ()")
+    if is_device_object(thing) and hasattr(type(thing), "value"):
+        raise Mistake(f"this is a {type(thing).__name__}, not a number. Add .value")
 
 
 def negation(code: Code, thing: object) -> Value | bool:
@@ -111,6 +120,8 @@ def negation(code: Code, thing: object) -> Value | bool:
 def binary(run: Run, kind: type[ast.AST], a: Any, b: Any) -> Any:
     symbol, python = SYMBOLS[kind]
     if type(a) is not Value and type(b) is not Value:
+        _require_meant(a)
+        _require_meant(b)
         result = python(a, require_static(b, "what is formatted") if type(a) is str else b)
         return run.own(result) if isinstance(result, list | set | dict) else result
     a, b = (number(side, f"each side of {symbol}") for side in (a, b))
@@ -147,6 +158,8 @@ def compare(code: Code, kind: type[ast.AST], a: Any, b: Any) -> Any:
         if Value in (type(a), type(b)) and a is not None and b is not None:
             raise Mistake(f"compare numbers with == or !=, not with `{symbol}`")
         return python(a, b)
+    _require_meant(a)
+    _require_meant(b)
     is_membership = kind in (ast.In, ast.NotIn)
     if not is_dynamic(a) and not is_dynamic(list(b) if is_membership and type(b) is dict else b):
         return python(a, b)

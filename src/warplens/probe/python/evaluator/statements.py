@@ -234,9 +234,11 @@ def _for(node: ast.For, turn: Statement) -> Statement:
 
     def run(frame: Frame) -> Flow | None:
         items = source(frame)
-        if type(items) is not operators.Range and not (
-            type(items) is range and items[MOST_UNROLLED:]
-        ):
+        if type(items) is range and items[MOST_UNROLLED:]:
+            if flow := unrolled(frame, items[:1]):  # so what it sets is known to be set
+                return flow
+            items = items[1:]
+        elif type(items) is not operators.Range:
             return unrolled(frame, items)
 
         def step(frame: Frame) -> Flow | None:
