@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from benchmarks import kernels, overheads
+from benchmarks import kernels, overheads, probes
 from benchmarks.harness import BenchmarkError, Figure
 from warplens.errors import WarplensError
 
@@ -44,7 +44,9 @@ def figures_table(figures: list[Figure]) -> Table:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--only", choices=["kernels", "overheads"], help="measure one part")
+    parser.add_argument(
+        "--only", choices=["kernels", "overheads", "probes"], help="measure one part"
+    )
     parser.add_argument("--rounds", type=int, default=5, help="runs for each median (default: 5)")
     parser.add_argument(
         "--no-oclgrind", action="store_true", help="leave out Oclgrind, which takes minutes"
@@ -59,14 +61,19 @@ def main() -> int:
     arguments = parse_arguments()
     console = Console()
     figures = []
-    if arguments.only != "overheads":
+    if arguments.only in (None, "kernels"):
         console.print("Timing kernels...", style="dim")
         times = kernels.measure(arguments.rounds, oclgrind=not arguments.no_oclgrind)
         console.print(times_table(times))
         figures += kernels.figures(times)
-    if arguments.only != "kernels":
+    if arguments.only in (None, "overheads"):
         console.print("Measuring overheads...", style="dim")
         figures += overheads.figures(arguments.rounds)
+    if arguments.only in (None, "probes"):
+        console.print("Timing probes...", style="dim")
+        times = probes.measure(arguments.rounds)
+        console.print(times_table(times))
+        figures += [*probes.counting(times), *probes.tracing(arguments.rounds)]
     console.print(figures_table(figures))
     return 0 if all(figure.met for figure in figures) else 1
 

@@ -77,9 +77,10 @@ def _build(compiler: list[str], source: str, *flags: str) -> Path:
     return output
 
 
-def profile(*program: object, threads: int | None = None) -> Run:
+def profile(*program: object, threads: int | None = None, probe: str | None = None) -> Run:
     """Run a program under warplens, and leave its trace for `query`."""
     options = [] if threads is None else ["--threads", threads]
+    options += [] if probe is None else ["--probe", probe]
     return run(WARPLENS, "run", "--force", "-o", TRACE, *options, "--", *program)
 
 

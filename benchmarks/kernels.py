@@ -21,8 +21,8 @@ Launch = tuple[str, int]  # a kernel and its nanoseconds
 Times = dict[str, dict[str, float]]  # milliseconds, by device and kernel
 
 
-def on_warplens(program: Path, threads: int) -> list[Launch]:
-    harness.profile(program, LAUNCHES, threads=threads)
+def on_warplens(program: Path, threads: int, probe: str | None = None) -> list[Launch]:
+    harness.profile(program, LAUNCHES, threads=threads, probe=probe)
     rows = harness.query("SELECT kernel, duration_ns FROM launches ORDER BY launch")
     return [(row["kernel"], row["duration_ns"]) for row in rows]
 

@@ -94,13 +94,13 @@ class _Traces:
         self._numbers = numbers
         self.errors: list[core.ProbeError] = []
 
-    def probe_records(self, launch: int, *records: Any, **named: Any) -> None:
+    def probe_records(self, launch: int, *records: Any) -> None:
         for recorder, number in self._numbers.items():
-            recorder.probe_records(number, *records, **named)
+            recorder.probe_records(number, *records)
 
-    def probe_results(self, launch: int, *results: Any, **named: Any) -> None:
+    def probe_results(self, launch: int, *results: Any) -> None:
         for recorder, number in self._numbers.items():
-            recorder.probe_results(number, *results, **named)
+            recorder.probe_results(number, *results)
 
     def probe_problem(
         self, problem: Problem, launch: int | None = None, kernel: backend.Kernel | None = None

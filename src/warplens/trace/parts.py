@@ -1,5 +1,6 @@
 """The Parquet files that hold a table's rows."""
 
+import io
 import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -57,18 +58,25 @@ def _regrouped(batches: Iterable[pa.RecordBatch]) -> Iterable[pa.Table]:
 
 
 def _write(path: Path, table: str, groups: Iterable[pa.Table]) -> Part:
-    sink = pa.BufferOutputStream(_POOL)
     rows = 0
     options = {"compression": "zstd", "store_schema": False, "memory_pool": _POOL}
     if table in schema.BULKY:
         options |= _quick(table)
-    with pq.ParquetWriter(sink, _layout(table), **options) as writer:
+    with _Checksummed(path) as sink, pq.ParquetWriter(sink, _layout(table), **options) as writer:
         for group in groups:
             writer.write_table(group)
             rows += len(group)
-    content = sink.getvalue()
-    path.write_bytes(content)
-    return Part(path.name, rows, len(content), zlib.crc32(content))
+    return Part(path.name, rows, sink.size, sink.crc32)
+
+
+class _Checksummed(io.BufferedWriter):
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.FileIO(path, "w"))
+        self.size = self.crc32 = 0
+
+    def write(self, content: Any) -> int:
+        self.size, self.crc32 = self.size + len(content), zlib.crc32(content, self.crc32)
+        return super().write(content)
 
 
 def _quick(table: str) -> dict[str, Any]:
@@ -77,7 +85,7 @@ def _quick(table: str) -> dict[str, Any]:
     return {
         "use_dictionary": False,
         "column_encoding": dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
-        "compression": "lz4",
+        "compression_level": -50,  # zstd's, which gives up quickly on what does not repeat
         "write_statistics": integers[:1],
     }
 

@@ -29,7 +29,7 @@ class Outlet(Protocol):
     """Any thread may call these. `kernel` is always the plain one."""
 
     def probe_records(
-        self, launch: int, kernel: Kernel, version: Version, stream: Stream, packed: Packed
+        self, launch: int, kernel: Kernel, version: Version, stream: Stream, packed: Packed, /
     ) -> None:
         """It may block, which holds up the kernel."""
 
@@ -39,6 +39,7 @@ class Outlet(Protocol):
         kernel: Kernel,
         harvest: Harvest | None,
         probes: dict[Probe, Basis | None],
+        /,
     ) -> None:
         """`probes` has None for those that were in the launch."""
 

@@ -16,9 +16,9 @@ from warplens.probe.core.warp import LANES
 Slots = NDArray[Any]
 """Records as the device wrote them. `stamp` is one more than a record's number in its launch."""
 
-_RING_BYTES = 8 << 20
-_BATCH_BYTES = 1 << 20  # small enough to stay in a cache while it is worked on
-_PAUSE_S = 0.001
+_RING_BYTES = 16 << 20
+_BATCHES = 4
+_PAUSE_S = 0.002
 _IDLE_S = 0.1
 _TICKETS, _EMPTIED = streams.TICKETS // WORD, streams.EMPTIED // WORD
 
@@ -33,7 +33,7 @@ class Ring:
         self._words = buffer.words
         layout = np.dtype([*streams.HEADER, ("values", "<i8", (len(stream.fields), LANES))])
         self._slots = buffer.words[streams.SLOTS // WORD :].view(layout)
-        self._batch = max(_BATCH_BYTES // stream.slot_bytes, 1)
+        self._batch = max(self.capacity // _BATCHES, 1)
         self._first = 0
         self._deliver: Callable[[Slots], None] | None = None
         self._lock = threading.Lock()
@@ -43,28 +43,33 @@ class Ring:
         self._first, self._deliver = int(self._words[_EMPTIED]), deliver
 
     def drain(self) -> bool:
-        """Pass on some of the records that are ready. Returns whether there were many."""
+        """Pass on a batch of records, if so many are due. Returns whether any were ready."""
         with self._lock:
+            if not self._deliver or self._due < self._batch:
+                return False
             slots, is_ready = self._oldest()
             count = len(slots) if is_ready.all() else int(is_ready.argmin())
             self._pass_on(slots[:count])
             self._words[_EMPTIED] += count
-        return count > 0 and (count == self._batch or not self._words[_EMPTIED] % self.capacity)
+        return count > 0
 
     def close(self) -> None:
         """The kernel has ended. If it was stopped, some tickets will never be stamped."""
         with self._lock:
-            while self._words[_EMPTIED] < self._words[_TICKETS]:
+            while self._due:
                 slots, is_ready = self._oldest()
                 self._pass_on(slots if is_ready.all() else slots[is_ready])
                 self._words[_EMPTIED] += len(slots)
             self._deliver = None
 
+    @property
+    def _due(self) -> int:
+        return int(self._words[_TICKETS] - self._words[_EMPTIED])
+
     def _oldest(self) -> tuple[Slots, NDArray[np.bool_]]:
         emptied = int(self._words[_EMPTIED])
         start = emptied % self.capacity
-        waiting = int(self._words[_TICKETS]) - emptied if self._deliver else 0
-        slots = self._slots[start : start + min(waiting, self._batch)]
+        slots = self._slots[start : start + min(self._due, self._batch)]
         return slots, slots["stamp"].view(np.int64) > emptied
 
     def _pass_on(self, slots: Slots) -> None:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import sys
 import threading
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from warplens.errors import WarplensError
 from warplens.host.recording.scribe import Scribe
 from warplens.trace import Manifest, Writer
 
@@ -42,6 +44,7 @@ class Recorder:
         self._drained = threading.Condition()
         self._closing = self._stopped = False
         self._queued_bytes = 0
+        self._bug = ""
         self._exit_status: int | None = None
         self._thread = threading.Thread(target=self._work, name="warplens-recorder", daemon=True)
         self._thread.start()
@@ -144,6 +147,8 @@ class Recorder:
             self._exit_status, self._closing = exit_status, True
         self._wake.set()
         self._thread.join()
+        if self._bug:
+            raise WarplensError(f"recording {self.path} stopped at a bug in warplens:\n{self._bug}")
 
     def _put(self, entry: Callable[..., None], *arguments: Any) -> None:
         if self._stopped:
@@ -180,6 +185,8 @@ class Recorder:
                 "another place with -o.",
                 file=sys.stderr,
             )
+        except Exception:
+            self._bug = traceback.format_exc()
         finally:
             with self._drained:
                 self._stopped = True
