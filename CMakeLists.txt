@@ -9,3 +9,4 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
 add_subdirectory(native/engine)
 add_subdirectory(native/shim)
+add_subdirectory(native/records)
