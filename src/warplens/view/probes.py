@@ -1,15 +1,14 @@
 """What probes found, for a terminal."""
 
-from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from warplens.trace import shorten
 from warplens.trace.reader import Row
 from warplens.view.findings import Places
-from warplens.view.text import BOLD, CYAN, DIM, Page, clip, counted, printable
+from warplens.view.text import BOLD, CYAN, DIM, Page, clip, columns_of, counted, pad, printable
 
 _WIDEST_NAME = 28
-_MOST_COLUMNS = 5
+_MOST_COLUMNS = 4
 
 
 class Room(NamedTuple):
@@ -51,32 +50,33 @@ def _print_kernel(page: Page, run: Row, name: str, room: Room) -> None:
     results = [*run["outputs"], *run["ratios"]]
     width = min(max((len(result["name"]) for result in results), default=0), _WIDEST_NAME) + 2
     for result in results:
-        for index, text in enumerate(_facts(result, mark, room.items)):
-            label = "" if index else clip(result["name"], _WIDEST_NAME)
-            page.labelled(label, text, width=width, indent=4)
+        text = _total(result, mark) if "kind" in result else _quotient(result, mark)
+        page.labelled(clip(result["name"], _WIDEST_NAME), text, width=width, indent=4)
+        _print_parts(page, result, mark, room.items)
     placed = [result for result in results if any(row["line"] for row in result["lines"])]
     for start in range(0, len(placed), _MOST_COLUMNS):
         page.line()
         _print_lines(page, placed[start : start + _MOST_COLUMNS], mark, room.lines)
 
 
-def _facts(result: Row, mark: str, most: int) -> Iterator[str]:
-    def listed(rows: Sequence[Row], key: str, form: str, count: int = 0) -> str:
-        shown = [f"{form.format(row[key])} {_figure(row['value'], mark)}" for row in rows[:most]]
-        rest = max(count, len(rows)) - len(shown)
-        return ",  ".join(shown) + f",  and {rest:,} more" * bool(rest)
+def _print_parts(page: Page, result: Row, mark: str, most: int) -> None:
+    """Its labels, then its bins or slots."""
+    for kind, key, form, count in (
+        ("labels", "label", "{}", None),
+        ("bins", "bin", "[{}]", None),
+        ("first_slots", "slot", "[{}]", result.get("slots_used")),
+    ):
+        rows = result.get(kind, [])
+        cells = [(form.format(row[key]), _figure(row["value"], mark)) for row in rows[:most]]
+        for name, figure in cells:
+            left, right = (max(map(columns_of, column)) for column in zip(*cells, strict=True))
+            page.line(pad(name, left), pad(figure, right, right=True), indent=6)
+        if rest := (count or len(rows)) - len(cells):
+            page.line((f"and {counted(rest, f'more {key}')}", DIM), indent=6)
 
-    if "kind" not in result:
-        quotient = f"{result['numerator']} / {result['denominator']}"
-        yield f"{_figure(result['value'], mark)}  ({quotient})"
-    else:
-        yield _total(result, mark)
-    if result["labels"]:
-        yield listed(result["labels"], "label", "{}:")
-    if result.get("bins"):
-        yield listed(result["bins"], "bin", "[{}]")
-    if result.get("first_slots"):
-        yield listed(result["first_slots"], "slot", "[{}]", result["slots_used"])
+
+def _quotient(ratio: Row, mark: str) -> str:
+    return f"{_figure(ratio['value'], mark)}  ({ratio['numerator']} / {ratio['denominator']})"
 
 
 def _total(output: Row, mark: str) -> str:
@@ -108,12 +108,14 @@ def _print_lines(page: Page, results: list[Row], mark: str, most: int) -> None:
     chosen = sorted(lines, key=share, reverse=True)[:most]
     chosen.sort(key=lambda place: (place[1] is None, place))
     places = Places(lines.values())
+    absent = [0 if result.get("combine") == "sum" else None for result in results]
+    columns = list(zip(values, absent, strict=True))
     page.table(
         ["line", *(printable(clip(result["name"], _WIDEST_NAME)) for result in results)],
         [
             [
                 places(lines[place]) or "(no line)",
-                *(_figure(c[place]["value"], mark) if place in c else "-" for c in values),
+                *(_figure(c[place]["value"] if place in c else a, mark) for c, a in columns),
             ]
             for place in chosen
         ],
