@@ -62,7 +62,8 @@ BODIES = {
         mbarrier.test_wait.shared.b64 %p2, [gate], %rd2;
         cp.async.mbarrier.arrive.noinc.shared.b64 [gate];
         mul.lo.u32 %r3, %t, 48;
-        cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%r1], [%rd1], %r3, [gate];
+        cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes
+            [%r1], [%rd1], %r3, [gate];
         bar.sync 0; mbarrier.inval.shared.b64 [gate];
     """,
 }

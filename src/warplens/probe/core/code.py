@@ -7,6 +7,7 @@ together again, and a collective names exactly the lanes that are known to be th
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import struct
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -40,6 +41,20 @@ class Scope:
     """What the jumps within it leave or repeat."""
 
 
+class _Detour:
+    """A class, as this is entered too often to be a generator."""
+
+    __slots__ = ("_code", "_other")
+
+    def __init__(self, code: Code, scope: Scope) -> None:
+        self._code, self._other = code, scope
+
+    def __enter__(self, *_: object) -> None:
+        self._code._scope, self._other = self._other, self._code._scope
+
+    __exit__ = __enter__
+
+
 class Code:
     def __init__(self, function: ptx.Function) -> None:
         self.function = function
@@ -64,14 +79,9 @@ class Code:
             yield
         scope.body.nodes[-1:-1] = patch.body.nodes
 
-    @contextlib.contextmanager
-    def at(self, scope: Scope) -> Iterator[None]:
+    def at(self, scope: Scope) -> _Detour:
         """Meanwhile, add to the end of another scope."""
-        outer, self._scope = self._scope, scope
-        try:
-            yield
-        finally:
-            self._scope = outer
+        return _Detour(self, scope)
 
     def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """A value that is computed when the function starts, however often it is asked for."""
@@ -89,10 +99,7 @@ class Code:
             return Value(ptx.Real(struct.unpack("<Q", struct.pack("<d", number))[0], 64), "f64")
         if not isinstance(number, int):
             raise Mistake(f"a number is needed here, not a {type(number).__name__}")
-        if not -(1 << 63) <= number < 1 << 64:
-            raise Mistake(f"{number} does not fit in 64 bits")
-        type_: Type = "u32" if 0 <= number < 1 << 32 else "s64" if number < 1 << 63 else "u64"
-        return Value(ptx.Integer(number), type_)
+        return _integer(number)
 
     def register(self, type_: str) -> ptx.Register:
         """A new one, of any PTX type. Those for values are untyped bits."""
@@ -271,7 +278,8 @@ class Code:
                 both = self.fetch("and.pred", "pred", guard, op.guard, effect="none").operand
                 assert isinstance(both, ptx.Register)
                 guard = both
-            self._scope.body.nodes.append(op if op.effect == "none" else replace(op, guard=guard))
+            guarded = op if op.effect == "none" else Op(op.opcode, op.operands, op.effect, guard)
+            self._scope.body.nodes.append(guarded)
 
     def _close(self, node: Node, jumps_out: list[Body]) -> None:
         """Adds code in which lanes can part."""
@@ -284,6 +292,14 @@ class Code:
             lanes = self.lanes()
             scope.body.nodes.append(node)
             self.emit("bar.warp.sync", lanes, effect="warp")
+
+
+@functools.lru_cache(maxsize=1024)
+def _integer(number: int) -> Value:
+    if not -(1 << 63) <= number < 1 << 64:
+        raise Mistake(f"{number} does not fit in 64 bits")
+    type_: Type = "u32" if 0 <= number < 1 << 32 else "s64" if number < 1 << 63 else "u64"
+    return Value(ptx.Integer(number), type_)
 
 
 def move(type_: Type) -> str:
