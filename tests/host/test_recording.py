@@ -1,4 +1,3 @@
-import errno
 import subprocess
 import sys
 import time
@@ -70,14 +69,12 @@ def test_sources_are_copied_whatever_their_line_ends(tmp_path):
     assert query(trace, "FROM sources") == [(str(source), SOURCE + "// \ufffd")]
 
 
-def test_a_full_disk_warns_once_and_keeps_what_was_written(tmp_path, monkeypatch, capsys):
-    def refuse(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
+def test_a_full_disk_warns_once_and_keeps_what_was_written(tmp_path, capsys):
     with recording(tmp_path) as (bench, recorder):
         copy(bench, 1)
         wait_for_launches(tmp_path)
-        monkeypatch.setattr(Path, "write_bytes", refuse)
+        for number in range(100):
+            (recorder.path / "tables" / f"findings-{number:06}.parquet").symlink_to("/dev/full")
         for _ in range(10_000):
             recorder.finding("race", "more than the queue holds")
     assert capsys.readouterr().err.count("No space left") == 1

@@ -1,5 +1,4 @@
 import contextlib
-import errno
 import json
 import random
 import shutil
@@ -7,7 +6,6 @@ import subprocess
 import sys
 import time
 import zlib
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -85,20 +83,13 @@ def test_a_trace_being_written_is_not_replaced(tmp_path):
         write(tmp_path, force=True)
 
 
-def test_a_full_disk_keeps_the_last_commit(tmp_path, monkeypatch):
+def test_a_full_disk_keeps_the_last_commit(tmp_path):
     writer = Writer(tmp_path, Manifest())
     writer.add("dependencies", source=0)
     writer.commit()
     writer.add("dependencies", source=1)
     writer.add("activities", id=1)
-    write_bytes = Path.write_bytes
-
-    def fill_up(path, content):
-        write_bytes(path, content[:10] if "activities" in path.name else content)
-        if "activities" in path.name:
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    (tmp_path / "tables" / "activities-000002.parquet").symlink_to("/dev/full")
     with pytest.raises(OSError, match="No space"):
         writer.commit()
     writer.close()
