@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _FLUSH_SECONDS = 0.5
 _FLUSH_ENTRIES = 2048
 _MOST_ENTRIES = 2 * _FLUSH_ENTRIES  # callers wait beyond this, which bounds memory
-_FLUSH_BYTES = 32 << 20
+_FLUSH_BYTES = 16 << 20
 
 
 class Recorder:
