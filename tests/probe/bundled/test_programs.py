@@ -20,7 +20,14 @@ from warplens.probe import core, loading
 # Their threads poll or retry, so how much they execute depends on how they take turns.
 RACING = {"atomics", "cub", "groups", "heap", "thrust", "waiting"}
 QUICK = [Program("calls", (JUMP_TABLES,)), Program("memory", (SM_80,))]
-HARMLESS = {name: name for name in NAMES} | {"inject-fault": f"inject-fault:result={2**62}"}
+LIBRARIES = {"cub", "thrust"}
+
+
+def spec(probe, program):
+    options = [f"result={2**62}"] * (probe == "inject-fault")  # which never comes
+    if probe in ("register-values", "inject-fault") and program in LIBRARIES:
+        options.append("opcode=ld.global")  # at every instruction, they take many minutes
+    return f"{probe}:{','.join(options)}"
 
 
 def case(*values, is_quick=False):
@@ -29,7 +36,7 @@ def case(*values, is_quick=False):
 
 
 def run(program, probes, compile_cuda, warplens_cli, path):
-    options = [word for probe in probes for word in ("--probe", probe)]
+    options = [word for probe in probes for word in ("--probe", spec(probe, program.name))]
     binary = program.build(compile_cuda)
     program.assert_passed(warplens_cli("run", "-o", path, *options, "--", binary, timeout=550))
     return warplens.open_trace(path)
@@ -47,7 +54,7 @@ def test_together(program, compile_cuda, warplens_cli, tmp_path):
 
 @pytest.mark.parametrize(("name", "probe"), [case(n, probe) for n in VARIANTS for probe in NAMES])
 def test_alone(name, probe, compile_cuda, warplens_cli, tmp_path):
-    with run(Program(name), [HARMLESS[probe]], compile_cuda, warplens_cli, tmp_path / "t") as trace:
+    with run(Program(name), [probe], compile_cuda, warplens_cli, tmp_path / "t") as trace:
         assert_equal_the_engines(trace, [probe])
         assert rows(trace, "SELECT count(*) FROM probe_launches") != [(0,)]
 
@@ -68,7 +75,7 @@ def kernels_of(path):
 )
 def test_ptxas_accepts_them(name, probe, compile_cuda):
     kernels = kernels_of(compile_cuda(HERE / f"{name}.cu", flags=["-ptx", SM_80]))
-    probes = [loading.load(each) for each in (READ_ONLY if probe == "together" else [probe])]
+    probes = [loading.load(spec(p, name)) for p in (READ_ONLY if probe == "together" else [probe])]
     module = core.instrument(kernels, probes).module
     for arch in ("sm_80", "sm_90"):
         assert_assembles(module, arch)

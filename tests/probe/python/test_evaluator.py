@@ -1,6 +1,5 @@
 """A hook computes what CPython does."""
 
-import math
 import textwrap
 
 import numpy as np
@@ -15,6 +14,20 @@ from warplens import ptx
 from warplens.probe import core, loading
 
 THREADS = 40
+PRELUDE = """
+import collections, itertools, math, typing
+
+class Span(typing.NamedTuple):
+    start: int
+    end: int
+
+    @property
+    def length(self):
+        return self.end - self.start or 1
+
+    def holds(self, x):
+        return self.start <= x < self.end
+"""
 HOOK = """
 out = probe.Counter("out", by="thread")
 trail = probe.PerThread(0)
@@ -31,22 +44,21 @@ def hook(at):
 
 
 def in_cpython(text):
+    def note(value):
+        trail[0] = (trail[0] * 31 + value + 1) % 1000003
+        return value
+
+    exec(PRELUDE + text, names := {"note": note})
     found = {}
     for thread in range(THREADS):
         trail = [0]
-
-        def note(value, trail=trail):
-            trail[0] = (trail[0] * 31 + value + 1) % 1000003
-            return value
-
-        exec(text, names := {"note": note, "math": math})
         found[thread, "result"] = int(names["main"](thread - 9, thread * 7 % 11))
         found[thread, "trail"] = trail[0]
     return {key: value for key, value in found.items() if value}
 
 
 def check(text, write_probe, assemble=False):
-    path = write_probe(f"import math\n{text}{HOOK}")
+    path = write_probe(PRELUDE + text + HOOK)
     launch = warplens.load_ptx(source(""), threads=1, probes=[path])["k"].launch(
         1, THREADS, np.zeros(1), None
     )
@@ -142,6 +154,15 @@ CASES = {
         rounded = round(x) + 10 * math.floor(x) + 100 * math.ceil(x) + int(math.sqrt(b) * 1e4)
         tests = math.isnan(x) + 2 * math.isfinite(x) + 4 * isinstance(x, float)
         return rounded + q * r + a**3 + 2**b + tests + abs(float(a))
+    """,
+    "a named tuple's methods and properties": """
+        span = Span(a, b) if a < b else Span(b, a)
+        return span.length * 100 + span.holds(3) + span.start
+    """,
+    "iterators and counters": """
+        letters = collections.Counter("banana")
+        total = sum(n * v for n, v in zip(itertools.count(1), (a, b)))
+        return total + sum(itertools.islice(itertools.count(), 4)) + letters["a"] * a
     """,
     "short circuits": """
         return (a > 0 and note(a) % 2 or note(b)) + (0 < note(b) < note(a) <= note(20))

@@ -100,6 +100,7 @@ IN_A_HOOK = [
     "mine = [0]\nfor _ in range(at.lane):\n    mine[0] += 1  #! only a thread knows",
     "mine = []\nfor i in (1, 2):\n    mine += [i]  #! a thread\n    if at.lane:\n        break",
     "items = iter((1, 2))\nn.add(at.lane and next(items))  #! only a thread knows",
+    "items = iter((1, 2))\nif at.lane:\n    n.add(sum(items))  #! only a thread knows",
     "open('file')  #! side effects",
 ]
 

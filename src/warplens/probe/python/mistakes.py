@@ -35,9 +35,13 @@ def located(error: BaseException, file: str, context: str = "") -> ProbeError:
     """For an exception from code that ran as plain Python: at the file's innermost frame."""
     if isinstance(error, ProbeError):
         return error
+    return ProbeError(file, innermost_line(error, file), described(error) + context)
+
+
+def innermost_line(error: BaseException, file: str) -> int | None:
     frames = traceback.walk_tb(error.__traceback__)
     lines = [line for frame, line in frames if frame.f_code.co_filename == file]
-    return ProbeError(file, lines[-1] if lines else None, described(error) + context)
+    return lines[-1] if lines else None
 
 
 def public_names(thing: object) -> list[str]:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import enum
 import functools
 import inspect
+import itertools
+import operator
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import PurePath
 from types import FunctionType, MethodType
 from typing import Any
@@ -16,17 +19,20 @@ from warplens.probe.core import Mistake, Value
 from warplens.probe.python.evaluator import control, operators
 from warplens.probe.python.evaluator.run import RESULT, Flow, Frame, Run, Unknowable, building
 
+MOST_ITEMS = 65_536
+
+_MAKERS = (dict, list, set, sorted, collections.Counter, collections.defaultdict)
 _CARRIERS = (dict, enumerate, iter, len, list, next, reversed, tuple, zip)
 """They move values about, and never look at them."""
 _PURE = (
     *(bin, bytes, chr, filter, format, frozenset, getattr, hasattr, hex, map, oct, ord, pow),
-    *(repr, set, slice, sorted, str, type, *_CARRIERS, *operators.ON_DEVICE),
+    *(repr, slice, str, type, operator.attrgetter, operator.itemgetter),
+    *(*_MAKERS, *_CARRIERS, *operators.ON_DEVICE),
 )
-_PURE_MODULES = ("math", "re", "operator", "_operator", "itertools", "posixpath", "fnmatch")
+_PURE_MODULES = ("math", "re", "itertools", "posixpath", "fnmatch")
 _IMMUTABLE = (str, bytes, int, float, tuple, frozenset, range, re.Pattern, re.Match, PurePath)
-_MAKERS = (dict, list, set, sorted)
 _READING = ("copy", "get", "items", "keys", "values")
-_LOOKING = ("count", "index", *dir(frozenset))
+_LOOKING = ("count", "index", "most_common", *dir(frozenset))
 _STORING = ("append", "extend", "insert", "pop", "reverse", "clear", "setdefault")
 _CACHED = type(functools.cache(len))
 
@@ -145,8 +151,7 @@ def _call_python(run: Run, function: Any, arguments: list[Any], keywords: dict[s
     if function is next and arguments:
         run.require_changeable(arguments[0])
     else:
-        is_lazy = function in (zip, enumerate, iter, map, filter)
-        arguments = [_drained(a, is_lazy) if isinstance(a, Iterator) else a for a in arguments]
+        arguments = [_drained(run, a) if isinstance(a, Iterator) else a for a in arguments]
     if function in (sorted, set, frozenset) and arguments and isinstance(arguments[0], dict):
         arguments[0] = list(arguments[0])  # its values do not come into it
     if isinstance(owner, list | dict | set):
@@ -180,9 +185,27 @@ def _call_python(run: Run, function: Any, arguments: list[Any], keywords: dict[s
     return run.own(result) if is_new else result
 
 
-def _drained(items: Iterator[Any], spare_endless: bool) -> Any:
-    """So that what it gives can be looked at."""
-    return items if spare_endless and type(items).__module__ == "itertools" else list(items)
+def _drained(run: Run, items: Iterator[Any]) -> Iterable[Any]:
+    """So that a thread's values in it can be found. Those that may never end hold none."""
+    run.require_changeable(items)
+    if type(items) in (itertools.count, itertools.cycle, itertools.repeat):
+        return items
+    return list(limited(items))
+
+
+def limited(items: Iterable[Any]) -> Iterator[Any]:
+    for count, each in enumerate(items):
+        if count == MOST_ITEMS:
+            raise Mistake(f"a hook can go through at most {MOST_ITEMS:,} static items")
+        yield each
+
+
+def attribute(run: Run, thing: Any, name: str) -> Any:
+    """A named tuple can hold a thread's values, so its properties are inlined."""
+    member = getattr(type(thing), name, None) if isinstance(thing, tuple) else None
+    if isinstance(member, property):
+        return call(run, member.fget, [thing], {})
+    return operators.attribute(thing, name)
 
 
 def _on_device(run: Run, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:

@@ -11,7 +11,7 @@ from warplens.probe.core import Mistake, Value
 from warplens.probe.python.evaluator import calls, control, operators
 from warplens.probe.python.evaluator.operators import iterable, require_static, truth
 from warplens.probe.python.evaluator.run import RESULT, Flow, Frame
-from warplens.probe.python.mistakes import Failure
+from warplens.probe.python.mistakes import Failure, innermost_line
 
 T = TypeVar("T")
 Expression = Callable[[Frame], Any]
@@ -36,7 +36,7 @@ def at_line(line: int, step: Callable[[Frame], T]) -> Callable[[Frame], T]:
         except Failure:
             raise
         except Exception as error:
-            raise Failure(frame.file, line, error) from None
+            raise Failure(frame.file, innermost_line(error, frame.file) or line, error) from None
 
     return located
 
@@ -54,7 +54,7 @@ def _expression(node: ast.expr) -> Expression:
             return lambda frame: frame.read(name)
         case ast.Attribute(value, name):
             owner = expression(value)
-            return lambda frame: operators.attribute(owner(frame), name)
+            return lambda frame: calls.attribute(frame.run, owner(frame), name)
         case ast.Subscript(value, key):
             container, index = expression(value), expression(key)
             return lambda frame: operators.item(frame.run, container(frame), index(frame))

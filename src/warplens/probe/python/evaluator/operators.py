@@ -8,6 +8,7 @@ import math
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from numbers import Integral, Real
 from types import MethodType
 from typing import Any
 
@@ -84,10 +85,12 @@ def python_type(value: Value) -> type:
 
 
 def number(thing: object, role: str = "this") -> Number:
-    if not isinstance(thing, NUMBERS):
-        _require_meant(thing)
-        raise Mistake(f"{role} must be a number, not a {type(thing).__name__}")
-    return thing
+    if isinstance(thing, NUMBERS):
+        return thing
+    if isinstance(thing, Real):  # such as NumPy's
+        return int(thing) if isinstance(thing, Integral) else float(thing)
+    _require_meant(thing)
+    raise Mistake(f"{role} must be a number, not a {type(thing).__name__}")
 
 
 def integer(thing: object, role: str) -> Number:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import ast
-import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from warplens.probe.core import Mistake, Value
-from warplens.probe.python.evaluator import control, expressions, operators
+from warplens.probe.python.evaluator import calls, control, expressions, operators
 from warplens.probe.python.evaluator.control import Statement
 from warplens.probe.python.evaluator.expressions import (
     Expression,
@@ -23,7 +22,6 @@ from warplens.probe.python.evaluator.run import Flow, Frame
 
 MOST_UNROLLED = 256
 """Turns of a `while`, or of a `for` over a range. A longer loop runs on the device."""
-MOST_ITEMS = 65_536
 
 _JUMPS = (ast.Return, ast.Break, ast.Continue)
 _OUTSIDE = "Do that at the top level of the file"
@@ -224,9 +222,9 @@ def _for(node: ast.For, turn: Statement) -> Statement:
     changed = [*assigned([node.target, *node.body]), name]
 
     def unrolled(frame: Frame, items: Iterable[Any]) -> Flow | None:
-        for count, each in zip(itertools.count(), operators.iterable(items)):
-            if count == MOST_ITEMS:
-                raise Mistake(f"a loop over items is unrolled, and may have {MOST_ITEMS:,} at most")
+        if isinstance(items, Iterator):
+            frame.run.require_changeable(items)
+        for each in calls.limited(operators.iterable(items)):
             assign(frame, each)
             if flow := turn(frame):
                 return flow
