@@ -160,6 +160,14 @@ def test_interrupt_and_closed_pipe(status, warplens_cli, tmp_path):
     assert (query.returncode, errors) == (status, b"")
 
 
+def test_interrupt_stops_a_query_that_gives_no_rows_yet(warplens_cli, tmp_path):
+    warplens_cli("run", "-o", "t", "true")
+    sql = "SELECT count(*) FROM range(10000000000000) WHERE range % 7 = 3"
+    interrupt = ["timeout", "--preserve-status", "-s", "INT", "-k", "30", "3"]
+    done = subprocess.run([*interrupt, WARPLENS, "query", "t", sql], cwd=tmp_path)
+    assert done.returncode == 130
+
+
 def test_option_after_the_program_is_pointed_out(warplens_cli):
     done = warplens_cli("run", "echo", "-o", "out")
     assert done.stdout == "-o out\n" and "goes to the program" in done.stderr

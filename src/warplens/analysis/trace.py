@@ -1,13 +1,17 @@
 """An open trace."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, NamedTuple, Self
+
+from duckdb import DuckDBPyConnection
 
 from warplens.analysis import findings
 from warplens.trace.reader import Parameters, QueryError, Reader
 
+_INTERRUPT_AGAIN_S = 0.05
 _FETCHED_ROWS = 2048
 
 
@@ -51,16 +55,16 @@ class Trace:
             raise QueryError("the query is empty. Try: SELECT * FROM launches")
         with self._reader.database() as database:
             cursor = database.cursor()
-            cursor.execute(sql, parameters)
+            _interruptibly(cursor, cursor.execute, sql, parameters)
             names = [column[0] for column in cursor.description or ()]
-            first = cursor.fetchmany(_FETCHED_ROWS) if names else []
+            first = _interruptibly(cursor, cursor.fetchmany, _FETCHED_ROWS) if names else []
 
         def rows() -> Iterator[tuple[Any, ...]]:
             batch = first
             with self._reader.database(), cursor:
                 while batch:
                     yield from batch
-                    batch = cursor.fetchmany(_FETCHED_ROWS)
+                    batch = _interruptibly(cursor, cursor.fetchmany, _FETCHED_ROWS)
 
         return Result(_distinct(names), rows())
 
@@ -77,6 +81,18 @@ class Trace:
 def open_trace(path: str | os.PathLike[str]) -> Trace:
     """Open the folder that `warplens run` wrote."""
     return Trace(path)
+
+
+def _interruptibly(cursor: DuckDBPyConnection, step: Callable[..., Any], *arguments: Any) -> Any:
+    """DuckDB can miss Ctrl-C for as long as a query runs, so the main thread only waits."""
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(step, *arguments)
+        try:
+            return result.result()
+        finally:
+            while not result.done():
+                cursor.interrupt()
+                wait([result], _INTERRUPT_AGAIN_S)
 
 
 def open_reader(path: Path) -> Reader:

@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import sys
+import time
 
 import click
 
@@ -12,19 +13,29 @@ from warplens.cli import demo, diff, doctor, instrument, probes, query, report, 
 from warplens.errors import WarplensError
 from warplens.view.text import printable
 
+_TIDYING_S = 3.0
+
 
 class _Commands(click.Group):
+    _interrupted_at: float | None = None
+
     def invoke(self, ctx: click.Context) -> object:
         """Exit as a shell expects after Ctrl-C or a closed pipe. Click would make both a 1."""
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, self._interrupt)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             sys.exit(128 + signal.SIGPIPE)
-        except (KeyboardInterrupt, Exception) as error:
-            # DuckDB and modules that are being imported wrap the interrupt in an error.
-            if KeyboardInterrupt in (type(error), type(error.__cause__), type(error.__context__)):
+        finally:
+            if self._interrupted_at is not None:  # DuckDB turns the interrupt into other errors
                 sys.exit(128 + signal.SIGINT)
-            raise
+
+    def _interrupt(self, *_: object) -> None:
+        """Signals often come in pairs, and the second must not cut the tidying up short."""
+        if self._interrupted_at is None or time.monotonic() > self._interrupted_at + _TIDYING_S:
+            self._interrupted_at = time.monotonic()
+            raise KeyboardInterrupt
 
 
 @click.group(
