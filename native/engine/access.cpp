@@ -234,6 +234,14 @@ struct Sum {
   }
 };
 
+bool add_subtotal(const Word* step, char* registers, char* uniforms, Mask, Warp* warp) {
+  const Word operand = reinterpret_cast<const Sum<uint64_t>*>(step)->amount;
+  auto& subtotal = *reinterpret_cast<uint64_t*>(uniforms + (operand - kUniform));
+  const bool is_valid = !subtotal || Sum<uint64_t>::run(step, registers, uniforms, only(0), warp);
+  subtotal = 0;
+  return is_valid;
+}
+
 // The source of a `cp.async` that may read fewer bytes than it writes.
 template <int kCount>
 struct LoadPrefix {
@@ -287,6 +295,7 @@ void add_access_handlers(Handlers& handlers) {
       {"load.prefix.1", LoadPrefix<1>::run},
       {"load.prefix.2", LoadPrefix<2>::run},
       {"load.prefix.4", LoadPrefix<4>::run},
+      {"sum.subtotal", add_subtotal},
       {"sum.32", Sum<uint32_t>::run},
       {"sum.64", Sum<uint64_t>::run},
       {"copy.bulk", copy_bulk},

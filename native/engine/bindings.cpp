@@ -88,10 +88,12 @@ void bind_layout(nb::module_& m) {
   nb::class_<Program>(m, "Program")
       .def(
           "__init__",
-          [](Program* self, nb::bytes code, Word prologue, nb::bytes tables, nb::bytes blocks,
-             nb::bytes functions, nb::bytes sites, Word rows, Word shapes, Word polls) {
+          [](Program* self, nb::bytes code, Word prologue, Word epilogue, nb::bytes tables,
+             nb::bytes blocks, nb::bytes functions, nb::bytes sites, Word rows, Word shapes,
+             Word polls) {
             new (self) Program{{code.data(), code.size()},
                                prologue,
+                               epilogue,
                                from_bytes<Word>(tables),
                                from_bytes<Block>(blocks),
                                from_bytes<Function>(functions),
@@ -100,8 +102,8 @@ void bind_layout(nb::module_& m) {
                                shapes,
                                polls};
           },
-          "code"_a, "prologue"_a, "tables"_a, "blocks"_a, "functions"_a, "sites"_a, "rows"_a,
-          "shapes"_a, "polls"_a);
+          "code"_a, "prologue"_a, "epilogue"_a, "tables"_a, "blocks"_a, "functions"_a, "sites"_a,
+          "rows"_a, "shapes"_a, "polls"_a);
 }
 
 void bind_memory(nb::module_& m) {

@@ -8,16 +8,6 @@
 namespace warplens {
 namespace {
 
-// The usual way to pick one lane, `(activemask & lanemask_lt) == 0`, in one step.
-struct FirstLane {
-  Word target;
-
-  void run(Context c) const {
-    Mask& predicate = *c.vector<Mask>(target);
-    predicate = (predicate & ~c.lanes) | (c.lanes & -c.lanes);
-  }
-};
-
 struct CountFlops {
   Word each;
 
@@ -152,7 +142,6 @@ void add_operation_handlers(Handlers& handlers) {
   handlers.insert({
       {"count_flops", handler<CountFlops>},
       {"thread_index", handler<ReadThreadIndex>},
-      {"first_lane", handler<FirstLane>},
       {"fetch", handler<Fetch>},
       {"lanes_below", handler<ReadLanesBelow>},
       {"lane", handler<ReadLane>},

@@ -149,6 +149,7 @@ class Code {
 struct Program {
   Code code;
   Word prologue;  // computes a thread block's uniforms
+  Word epilogue;  // adds its subtotals to memory
   std::vector<Word> tables;
   std::vector<Block> blocks;
   std::vector<Function> functions;  // the kernel first

@@ -30,6 +30,10 @@ void ThreadBlock::start(uint64_t block_number) {
   for (auto& warp : warps) warp->start();
 }
 
+void ThreadBlock::finish() {
+  worker_.program.code.run(worker_.program.epilogue, *warps[0], nullptr, uniforms);
+}
+
 void ThreadBlock::arrive(Warp& warp, const Arrival& arrival) {
   Barrier& barrier = barriers_[arrival.barrier];
   used_barriers_ |= only(arrival.barrier);

@@ -24,6 +24,7 @@ struct ThreadBlock {
 
   explicit ThreadBlock(Worker& worker);
   void start(uint64_t number);
+  void finish();
   void arrive(Warp& warp, const Arrival& arrival);
   void warp_exited();
   bool deadlocked() const;

@@ -46,6 +46,9 @@ void Worker::run() {
     watch_for_stall();
     watch_for_livelock();
   }
+  for (auto& block : resident_) {
+    if (block) block->finish();  // what it did before a fault counts too
+  }
   settle_reaches();
   launch.finish(unreported_blocks_);
 }
@@ -94,6 +97,7 @@ bool Worker::retire_finished() {
     if (block->live_warps) {
       std::swap(resident_[kept++], block);
     } else {
+      block->finish();
       vacant_.push_back(std::move(block));
       ++unreported_blocks_;
     }

@@ -63,6 +63,7 @@ class Program:
         self,
         code: bytes,
         prologue: int,
+        epilogue: int,
         tables: bytes,
         blocks: bytes,
         functions: bytes,

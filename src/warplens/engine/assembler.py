@@ -68,6 +68,7 @@ def assemble(unit: Unit, segments: list[Segment], single_step: bool) -> _native.
     return _native.Program(
         writer.code.finish(),
         labels["prologue"],
+        labels["epilogue"],
         tables=array("I", tables).tobytes(),
         blocks=array("I", blocks).tobytes(),
         functions=array("I", functions).tobytes(),
@@ -82,7 +83,8 @@ class _CodeWriter:
     def __init__(self, unit: Unit, segments: list[Segment], single_step: bool) -> None:
         self.code = code = x86.Code()
         self.single_step = single_step
-        runs = [unit.uniforms.prologue, *(s.steps + s.collective for s in segments)]
+        runs = [unit.uniforms.prologue, unit.uniforms.epilogue]
+        runs += [segment.steps + segment.collective for segment in segments]
         self.addresses = handlers.addresses({step.handler for run in runs for step in run})
         self.joins = {segment.rejoin for segment in segments}
         self.loops: defaultdict[Segment, set[str]] = defaultdict(set)
@@ -90,6 +92,10 @@ class _CodeWriter:
         code.enter()
         code.label("prologue")
         self.steps(unit.uniforms.prologue)
+        code.leave(0)
+        code.label("epilogue")
+        self.steps(unit.uniforms.epilogue)
+        code.leave(0)
         code.label("fault")
         code.leave(NONE)
         for segment in segments:
@@ -153,6 +159,10 @@ class _CodeWriter:
                 code.guard(step.reads[0], bool(step.literals[0]), skip := object())
             elif step.handler == "unguard":
                 code.unguard()
+            elif step.handler == "first_lane":
+                code.mark_first_lane(step.writes[0])
+            elif step.handler == "tally":
+                code.add_for_each_lane(step.reads[0], step.literals[0])
             else:
                 operands = [location.offset for location in step.writes + step.reads]
                 code.call(self.addresses[step.handler], [*operands, *step.literals], step.spare)

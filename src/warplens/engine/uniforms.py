@@ -24,10 +24,11 @@ PARAMETERS = 256
 
 
 class Uniforms:
-    """Lays them out, and collects the steps that compute them when a block starts."""
+    """Lays them out, and collects the steps that run when a block starts and when it ends."""
 
     def __init__(self, parameter_bytes: int) -> None:
         self.prologue: list[Step] = []
+        self.epilogue: list[Step] = []
         self._constants: dict[int, Uniform] = {}
         self._copies: dict[tuple[int, int], Uniform] = {}
         self._parameter_bytes = parameter_bytes

@@ -84,6 +84,16 @@ class Code:
     def unguard(self) -> None:
         self._on_warp("8b6b", "active")  # mov ebp, [active]
 
+    def mark_first_lane(self, predicate: Location) -> None:
+        place = b"\x84\x24" + _int32(predicate.offset)  # [r12 + offset]
+        self.bytes += b"\x41\x8b" + place  # mov eax, [place]
+        self._hex("c4e250f2c0 c4e270f3dd 09c8")  # andn eax, ebp, eax; blsi ecx, ebp; or eax, ecx
+        self.bytes += b"\x41\x89" + place  # mov [place], eax
+
+    def add_for_each_lane(self, uniform: Location, amount: int) -> None:
+        self.bytes += bytes.fromhex("f30fb8c5 4869c0") + _int32(amount)  # popcnt eax, ebp; imul rax
+        self.bytes += b"\x49\x01\x85" + _int32(uniform.offset - _native.UNIFORM)  # add [r13 + ...]
+
     def jump(self, label: Hashable) -> None:
         self._jump(_ALWAYS, label)
 

@@ -97,6 +97,8 @@ class Instruction:
     """Its line in the PTX text."""
     injected: bool = False
     """Whether a probe put it here. Such code has no pc and is never counted."""
+    is_tally: bool = False
+    """Whether it is a probe's `red` whose effect nothing needs to see before the launch ends."""
     original: Instruction | None = None
     """What it was before a probe changed its guard or its arguments."""
     pragmas: tuple[str, ...] = ()

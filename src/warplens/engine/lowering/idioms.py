@@ -16,8 +16,9 @@ def simplify(segments: list[Segment], zero: Uniform) -> None:
     masks -= {slot for step in steps if step.handler != "lanes_below" for slot in step.writes}
     reads = Counter(location for step in steps for location in step.reads)
     reads.update(slot for segment in segments for slot in segment.exit_reads())
+    unneeded = {id(step) for s in segments for step in _replace_tests(s, masks, zero, reads)}
+    unneeded |= {id(s) for s in steps if s.handler == "lanes_below" and not reads[s.writes[0]]}
     for segment in segments:
-        unneeded = set(map(id, _replace_tests(segment, masks, zero, reads)))
         segment.steps[:] = [step for step in segment.steps if id(step) not in unneeded]
 
 
@@ -37,6 +38,7 @@ def _replace_tests(
                 if reads[earlier.writes[0]]:
                     break
                 unneeded.append(earlier)
+                reads.subtract(masks.intersection(earlier.reads))
             step.handler, step.reads = "first_lane", ()
         source = next((active[read] for read in step.reads if read in active), None)
         for slot in step.writes:

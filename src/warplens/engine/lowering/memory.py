@@ -19,7 +19,7 @@ from warplens.engine.lowering.operands import read
 from warplens.engine.lowering.symbols import SPACES, WINDOWS, Place, pointee
 from warplens.engine.lowering.table import lowers, modifiers, operands
 from warplens.engine.semantics import Unsupported, atomic_update
-from warplens.engine.steps import Location, Slot, Uniform
+from warplens.engine.steps import Location, Slot, Step, Uniform
 
 _MEMBAR_SCOPES = {"cta": "cta", "gl": "gpu", "sys": "sys"}
 _STACK_ALIGNMENT = 8
@@ -94,11 +94,7 @@ def update(out: Emitter, instruction: ptx.Instruction) -> None:
     is_sum = manner.others == ("add",) and manner.type in ("u32", "s32", "u64")
     is_uniform = place.space is Space.GLOBAL and not isinstance(place.base, Slot)
     if is_sum and is_uniform and (not has_result or out.is_unread(given[0])):
-        amount = columns[0][0]
-        amount = out.vector(amount, manner.bits) if isinstance(amount, Slot) else amount
-        site = add_site(out, manner, place.space, Direction.UPDATE)
-        reads = place.base or out.constant(0), amount
-        out.step(f"sum.{manner.bits}", (), reads, literals(out.unit.new_shape(), site, place))
+        _sum(out, instruction, place, manner, columns[0][0])
         return
 
     access = Access(out, instruction, place, manner, Direction.UPDATE)
@@ -112,6 +108,22 @@ def update(out: Emitter, instruction: ptx.Instruction) -> None:
         for target, old in zip(_elements(given[0], manner), olds, strict=True):
             out.move(target, old, manner.type)
     out.count_flops(sense.flops * manner.count)
+
+
+def _sum(
+    out: Emitter, instruction: ptx.Instruction, place: Place, manner: Manner, amount: Location
+) -> None:
+    """Adds integers to one address, with one atomic for the warp or, for a tally, the block."""
+    site = add_site(out, manner, place.space, Direction.UPDATE)
+    base, rest = place.base or out.constant(0), literals(out.unit.new_shape(), site, place)
+    given = instruction.operands[-1]
+    if instruction.is_tally and isinstance(given, ptx.Integer) and abs(given.value) < 1 << 31:
+        subtotal = out.unit.uniforms.reserve()
+        out.step("tally", reads=(subtotal,), literals=(given.value,))
+        out.unit.uniforms.epilogue.append(Step("sum.subtotal", (), (base, subtotal), rest))
+    else:
+        amount = out.vector(amount, manner.bits) if isinstance(amount, Slot) else amount
+        out.step(f"sum.{manner.bits}", (), (base, amount), rest)
 
 
 @lowers("membar")

@@ -139,6 +139,12 @@ class Code:
     ) -> None:
         self._scope.body.nodes.append(Op(opcode, tuple(map(_operand, operands)), effect))
 
+    def tally(self, opcode: str, address: ptx.Address, value: Value) -> None:
+        """A `red` on memory that only the host reads."""
+        self._scope.body.nodes.append(
+            Op(opcode, (address, value.operand), "own lane", is_tally=True)
+        )
+
     def special(self, name: str, type_: Type = "u32") -> Value:
         """A special register that does not change, such as `%tid.x`."""
         return self.once(name, lambda: self.compute(f"mov.{type_}", type_, ptx.Special(name)))
@@ -278,8 +284,9 @@ class Code:
                 both = self.fetch("and.pred", "pred", guard, op.guard, effect="none").operand
                 assert isinstance(both, ptx.Register)
                 guard = both
-            guarded = op if op.effect == "none" else Op(op.opcode, op.operands, op.effect, guard)
-            self._scope.body.nodes.append(guarded)
+            if op.effect != "none":
+                op = Op(op.opcode, op.operands, op.effect, guard, op.is_tally)
+            self._scope.body.nodes.append(op)
 
     def _close(self, node: Node, jumps_out: list[Body]) -> None:
         """Adds code in which lanes can part."""

@@ -34,6 +34,7 @@ class Op:
     effect: Literal["none", "own lane", "warp"]
     """With none, it may run in lanes that do not need it. With `warp`, it needs a real branch."""
     guard: ptx.Register | ptx.Negated | None = None
+    is_tally: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,8 +77,10 @@ class Flattener:
     def _walk(self, nodes: list[Node]) -> Iterator[ptx.Instruction | ptx.Label]:
         for node in nodes:
             match node:
-                case Op(opcode, operands, _, guard):
-                    yield self._instruction(opcode, operands, guard)
+                case Op(opcode, operands, _, guard, is_tally):
+                    instruction = self._instruction(opcode, operands, guard)
+                    instruction.is_tally = is_tally
+                    yield instruction
                 case If(condition, [Jump() as jump], []):
                     yield self._branch(self._labels[jump], condition)
                 case If(condition, then, otherwise):

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 CONTEXT = f"{PREFIX}context"
 """A constant array of 64-bit words, which the host fills in before each launch. While it holds
 zeros, the code runs all the same, and drops what it has no room for."""
+NOWHERE = f"{PREFIX}nowhere"
+"""Takes the updates of tables that have no address, which saves a test at each."""
 WORD = 8
 
 

@@ -14,7 +14,7 @@ from warplens.probe.core.definition import Hook, Probe
 from warplens.probe.core.errors import Mistake, ProbeError
 from warplens.probe.core.inspection import Function, Instruction, Kernel, Where
 from warplens.probe.core.ir import Flattener
-from warplens.probe.core.layout import CONTEXT, WORD, Layout
+from warplens.probe.core.layout import CONTEXT, NOWHERE, WORD, Layout
 from warplens.probe.core.site import Place, Site
 
 # `match`, `nanosleep` and scoped accesses need the one, and `isspacep.param` the other.
@@ -46,6 +46,8 @@ def instrument(kernels: Sequence[Kernel], probes: Sequence[Probe]) -> Instrument
     functions = {rewriter.function.mangled: rewriter.finish(set(owners)) for rewriter in rewriters}
 
     variables = [_array(CONTEXT, "const", max(len(layout.context), 1))]
+    if sizes := [len(rows) * (table.bins or 1) for table, rows in layout.rows.items()]:
+        variables.append(_array(NOWHERE, "global", max(sizes)))
     variables += [_array(name, "shared", array.length) for array, name in layout.shared.items()]
     libraries = list(dict.fromkeys(library for probe in probes for library in probe.libraries))
     edited = ptx.EditedModule(

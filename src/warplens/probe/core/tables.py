@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from warplens import ptx
 from warplens.probe.core import warp
-from warplens.probe.core.arithmetic import binary, compare, convert, is_float
+from warplens.probe.core.arithmetic import binary, compare, convert, is_float, select
 from warplens.probe.core.errors import Mistake
 from warplens.probe.core.inspection import Instruction
 from warplens.probe.core.ir import Number, Value
-from warplens.probe.core.layout import WORD, Row, Span
+from warplens.probe.core.layout import NOWHERE, WORD, Row, Span
 from warplens.probe.core.site import Site
 
 SHARDS = 8
@@ -62,10 +63,8 @@ class Table:
         value = convert(code, amount, "u64")
         if self.combine != "sum":
             value = binary(code, "^", value, SIGN if self.combine == "max" else SIGN - 1)
-        exists = code.once((self, "exists"), lambda: compare(code, "!=", self._address(site), 0))
-        with code.when(exists):
-            operation = "add" if self.combine == "sum" else "max"
-            code.emit(f"red.global.{operation}.u64", code.address(start, offset), value)
+        operation = "add" if self.combine == "sum" else "max"
+        code.tally(f"red.global.{operation}.u64", code.address(start, offset), value)
 
     def _key(self, site: Site, label: str | None, each: Sequence[Instruction]) -> Row | Span:
         if not each:
@@ -76,7 +75,8 @@ class Table:
         return Span(rows) if rows[1:] else rows[0]
 
     def _address(self, site: Site) -> Value:
-        return site.layout.word(site.code, (self, "address"))
+        code, given = site.code, site.layout.word(site.code, (self, "address"))
+        return select(code, given, given, code.compute("mov.u64", "u64", ptx.Symbol(NOWHERE)))
 
     def _start(self, site: Site) -> Value:
         code = site.code
