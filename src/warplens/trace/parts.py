@@ -21,6 +21,8 @@ _TYPES = {
     schema.INTEGERS: pa.list_(pa.int64()),
 }
 _MERGED_BATCH_ROWS = 8192
+# These grow with every launch, and merging them in larger batches would raise a long run's peak.
+_SMALLER_BATCH_ROWS = {"launches": 2048, "activities": 2048}
 # Arrow's own pool holds on to what it has freed, which looks like a leak over a long run.
 _POOL = pa.system_memory_pool()
 
@@ -32,25 +34,26 @@ def write(path: Path, table: str, chunks: Iterable[Mapping[str, Any]]) -> Part:
 
 
 def merge(path: Path, table: str, pieces: Iterable[Path]) -> Part:
+    rows = _SMALLER_BATCH_ROWS.get(table, _MERGED_BATCH_ROWS)
     batches = (
         batch
         for piece in pieces
         for batch in pq.ParquetFile(pa.BufferReader(piece.read_bytes())).iter_batches(
-            _MERGED_BATCH_ROWS, use_threads=False
+            rows, use_threads=False
         )
     )
-    part = _write(path, table, _regrouped(batches))
+    part = _write(path, table, _regrouped(batches, rows))
     for pool in (pa.default_memory_pool(), _POOL):
         pool.release_unused()
     return part
 
 
-def _regrouped(batches: Iterable[pa.RecordBatch]) -> Iterable[pa.Table]:
+def _regrouped(batches: Iterable[pa.RecordBatch], rows: int) -> Iterable[pa.Table]:
     """Join small batches, each of which would otherwise stay a row group of its own."""
     held: list[pa.RecordBatch] = []
     for batch in batches:
         held.append(batch)
-        if sum(map(len, held)) >= _MERGED_BATCH_ROWS:
+        if sum(map(len, held)) >= rows:
             yield pa.Table.from_batches(held)
             held = []
     if held:
