@@ -215,3 +215,21 @@ def test_a_body_can_call_through_its_own_table_of_functions(tmp_path):
     )
     kernel = warplens.load_ptx(source(""), probes=[tmp_path / "tool.py"])["k"]
     assert kernel.launch(1, 4, None, None).results("chosen").total == 0 - 1 + 4 - 3
+
+
+def test_a_fault_in_a_body_is_placed_in_the_body(tmp_path):
+    (tmp_path / "tool.cu").write_text(
+        "__device__ int few[4];\n__device__ void mark(int i) { few[i] = 1; }"
+    )
+    (tmp_path / "tool.py").write_text(
+        "from warplens import probe\n"
+        "tool = probe.cuda('tool.cu')\n"
+        "@probe.kernel_entry\n"
+        "def enter(at):\n"
+        "    tool.mark(at.lane)\n"
+    )
+    kernel = warplens.load_ptx(source(""), probes=[tmp_path / "tool.py"])["k"]
+    with pytest.raises(
+        warplens.KernelFault, match=r"a probe's code at tool\.cu:2, thread \(4,0,0\)"
+    ):
+        kernel.launch(1, 5, None, None)

@@ -22,7 +22,11 @@ from warplens.errors import WarplensError
     help="The PTX file to write [default: standard output]",
 )
 def instrument(source: Path, probes: Sequence[str], output: Path | None) -> None:
-    """Write a PTX file with probes in all of its kernels."""
+    """Write a PTX file with probes in all of its kernels.
+
+    A function that several kernels call is rewritten once, as part of the first for which a probe
+    has code there.
+    """
     if not probes:
         raise WarplensError("name a probe with --probe. `warplens probes` lists the bundled ones.")
     for given in source, *map(Path, probes):
@@ -46,6 +50,7 @@ def _rewritten(source: Path, specifications: Sequence[str]) -> str:
     from warplens.host.probing.choice import load_all
     from warplens.host.probing.probes import Probes
     from warplens.probe import core
+    from warplens.probe.core.layout import CONTEXT
 
     try:
         content = source.read_bytes()
@@ -57,6 +62,10 @@ def _rewritten(source: Path, specifications: Sequence[str]) -> str:
             "Make PTX with `nvcc -ptx -lineinfo`."
         )
     module = ptx.Module(content.decode("utf-8", "replace"), str(source))
+    if CONTEXT in module.variables:
+        raise WarplensError(
+            f"{source} has probes in it already. Instrument the original, with all of them at once."
+        )
     if not module.kernels:
         raise WarplensError(f"{source} has no kernel to instrument.")
     kernels = [core.Kernel(module, name) for name in module.kernels]

@@ -45,13 +45,7 @@ class FaultWriter:
         return "thread ({1}) of block ({0})".format(*self.indices(thread_block, thread))
 
     def source_line(self, pc: int | None) -> str:
-        if pc is None:
-            return "a probe's code"
-        instruction = self.kernel.listing[pc].instruction
-        position = ptx.user_position(instruction.positions)
-        if position and position.line:
-            return f"{position.file.rpartition('/')[2]}:{position.line}"
-        return f"line {instruction.line} of the PTX"
+        return "a probe's code" if pc is None else _line_of(self.kernel.listing[pc].instruction)
 
     def describe_all(self, faults: list[_native.Fault]) -> list[Fault]:
         if faults and faults[0].trouble in (Trouble.DEADLOCK, Trouble.SPIN):
@@ -63,6 +57,8 @@ class FaultWriter:
         if fault.trouble in (Trouble.INVALID, Trouble.READ_ONLY, Trouble.MISALIGNED):
             kind, what = self._access(fault)
             pc = self.kernel.unit.sites[fault.place].pc
+            if injected := self.kernel.unit.probe_sites.get(fault.place):
+                who = f"in a probe's code at {_line_of(injected)}, {who}"
         else:
             kind, what = self._control(fault)
             pc = self.kernel.segments[fault.place].pc
@@ -171,6 +167,13 @@ class FaultWriter:
         if segment.exit is Exit.MEET:
             return segment.pc, f"for lanes {wait.value:#010x}"
         return segment.pc, f"at barrier {wait.value}"
+
+
+def _line_of(instruction: ptx.Instruction) -> str:
+    position = ptx.user_position(instruction.positions)
+    if position and position.line:
+        return f"{position.file.rpartition('/')[2]}:{position.line}"
+    return f"line {instruction.line} of the PTX"
 
 
 def _coordinates(number: int, shape: Dim3) -> str:

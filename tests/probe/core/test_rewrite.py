@@ -8,7 +8,8 @@ import warplens
 from tests.engine.kernels import source
 from tests.engine.test_control_flow import body_of, graphs, one_thread
 from tests.probe.core.harness import assert_assembles, launch, rewritten
-from warplens import engine
+from warplens import engine, ptx
+from warplens.probe import core
 from warplens.probe.core import Hook, Local, Stream, Table, Where, arithmetic, warp
 
 CALLEE = """
@@ -157,3 +158,17 @@ def test_with_no_host_a_rewritten_kernel_runs_and_records_nothing():
     out = np.zeros(32, np.uint32)
     warplens.load_ptx(instrumented.module.text)["k"].launch(1, 32, out, None)
     assert out.tolist() == list(range(32))
+
+
+def test_a_shared_function_gets_the_code_of_whichever_kernel_wants_any():
+    table = Table("entries")
+    text = source("call (%r1), triple, (%t);", CALLEE)
+    module = ptx.Module(text + ".entry other() { .reg .b32 r; call (r), triple, (1); ret; }")
+
+    def build(site):
+        if site.kernel.name == "other":
+            table.update(site, 1)
+
+    probe = core.Probe("test", "test.py", hooks=[Hook(Where.FUNCTION_ENTRY, build)])
+    result = core.instrument([core.Kernel(module, name) for name in module.kernels], [probe])
+    assert result.module.text.count("red.global.add.u64") == 1

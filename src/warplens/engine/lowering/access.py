@@ -87,6 +87,8 @@ def add_site(
         row = unit.rows.setdefault(out.pc, len(unit.rows))
     sizes = manner.size, unused_tail, merged or manner.size, merged == 0
     consistency = ORDERINGS.index(manner.ordering), SCOPES.index(manner.scope)
+    if out.pc is None and out.instruction:
+        unit.probe_sites[len(unit.sites)] = out.instruction
     unit.sites.append(Site(space, direction, *sizes, row, out.pc, *consistency))
     return len(unit.sites) - 1
 

@@ -38,6 +38,7 @@ class Emitter:
         self.function = flow.function
         self.instructions = [i for block in flow.blocks for i in block.instructions]
         self.carry = Slot(1)
+        self.instruction: ptx.Instruction | None = None
         self.pc: int | None = None
         """Of the instruction in hand; None for a probe's."""
         self.is_guarded = False

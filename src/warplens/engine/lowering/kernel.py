@@ -49,7 +49,7 @@ class _FunctionWalk:
                 self._lower(instruction, block)
             if out.segment.next is None:
                 out.segment.next = self.heads[block.index + 1]
-        out.pc = None
+        out.pc = out.instruction = None
         out.begin(self.heads[-1])
         calls.leave_function(out)
 
@@ -62,6 +62,7 @@ class _FunctionWalk:
 
     def _lower(self, instruction: ptx.Instruction, block: ptx.Block) -> None:
         out = self.out
+        out.instruction = instruction
         out.pc = None if instruction.injected else len(out.unit.listing)
         if not instruction.injected:
             out.unit.listing.append(

@@ -75,6 +75,8 @@ class Unit:
         self.listing: list[Placed] = []
         """The program's own instructions, by pc."""
         self.sites: list[Site] = []
+        self.probe_sites: dict[int, ptx.Instruction] = {}
+        """The instruction of each site that has no pc."""
         self.rows: dict[int, int] = {}
         """For each pc that accesses memory, its row of counters."""
         self.flops: list[tuple[Segment, int]] = []

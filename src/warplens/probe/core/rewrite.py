@@ -31,7 +31,7 @@ class Instrumented:
 
 
 def instrument(kernels: Sequence[Kernel], probes: Sequence[Probe]) -> Instrumented:
-    """The kernels are of one module. Code that they share is rewritten as the first one's."""
+    """The kernels are of one module. A shared function goes with the first that puts code in it."""
     module = kernels[0].module
     layout = Layout(module)
     hooks: defaultdict[Where, list[tuple[Probe, Hook]]] = defaultdict(list)
@@ -39,10 +39,18 @@ def instrument(kernels: Sequence[Kernel], probes: Sequence[Probe]) -> Instrument
         for hook in probe.hooks:
             hooks[hook.where].append((probe, hook))
 
-    owners = {f.mangled: (kernel, f) for kernel in reversed(kernels) for f in kernel.functions}
-    rewriters = [_Rewriter(layout, hooks, *owner) for owner in owners.values()]
-    for rewriter in sorted(rewriters, key=lambda rewriter: rewriter.function.is_kernel):
-        rewriter.build()
+    owners: defaultdict[str, list[tuple[Kernel, Function]]] = defaultdict(list)
+    for kernel in kernels:
+        for function in kernel.functions:
+            owners[function.mangled].append((kernel, function))
+    rewriters = []
+    for choices in sorted(owners.values(), key=lambda choices: choices[0][1].is_kernel):
+        for owner in choices:
+            rewriter = _Rewriter(layout, hooks, *owner)
+            rewriter.build()
+            if rewriter.has_code():
+                break
+        rewriters.append(rewriter)
     functions = {rewriter.function.mangled: rewriter.finish(set(owners)) for rewriter in rewriters}
 
     variables = [_array(CONTEXT, "const", max(len(layout.context), 1))]
@@ -108,6 +116,11 @@ class _Rewriter:
         if waits:
             replace(site, where=Where.BEFORE).skip()
         (place.after if waits else place.before).body.nodes += scope.body.nodes
+
+    def has_code(self) -> bool:
+        places = self.places.values()
+        scopes = self.start, self.end, *(s for place in places for s in (place.before, place.after))
+        return any(scope.body.nodes for scope in scopes)
 
     def _run(self, hooks: list[tuple[Probe, Hook]], site: Site) -> None:
         for probe, hook in hooks:
