@@ -229,7 +229,13 @@ class Launch:
         """A `__device__` variable of the probe's CUDA file, to read or to write."""
         import numpy as np
 
-        return np.frombuffer(self._run.variable(self._probe, name), dtype)
+        storage = self._run.variable(self._probe, name)
+        if storage.nbytes % np.dtype(dtype).itemsize:
+            raise Mistake(
+                f"{name} has {storage.nbytes} bytes, which is no whole number of "
+                f'{np.dtype(dtype)}. Give its type, such as dtype="int32"'
+            )
+        return np.frombuffer(storage, dtype)
 
     def _require_begin(self, what: str) -> None:
         if self._run.has_ended:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import fnmatch
 import functools
 from collections.abc import Callable, Iterable
@@ -26,6 +27,7 @@ _UNCLASSED = (
     "griddepcontrol isspacep istypep mapa movmatrix multimem nanosleep pmevent prefetch prefetchu "
     "setmaxnreg stackrestore stacksave tcgen05 tensormap trap vmad vshl vshr"
 )
+_COMMON_MODIFIERS = (*SPACES, "volatile", "relaxed", "acquire", "release", "approx")
 _VIDEO = ("vabsdiff", "vadd", "vavrg", "vmax", "vmin", "vset", "vsub")
 _MNEMONICS = {
     *" ".join([*CLASSES.values(), _UNCLASSED]).split(),
@@ -68,8 +70,15 @@ class Selection:
         self._files = _values(filters, "file", str)
         self._kernels = _values(filters, "kernel", str)
         self._opcodes = [opcode.split(".") for opcode in _values(filters, "opcode", str)]
-        for name, *_ in self._opcodes:
+        for name, *modifiers in self._opcodes:
             require_one_of("opcode", name, _MNEMONICS)
+            for word in modifiers:  # PTX has too many to list, but none that is nearly one of these
+                if difflib.get_close_matches(word.lower(), _COMMON_MODIFIERS, 1, 0.85):
+                    require_one_of("modifier", word, _COMMON_MODIFIERS)
+        names = {name for name, *_ in self._opcodes}
+        self.is_for_jumps = bool(self._kinds and self._kinds <= {"branch", "exit"}) or bool(
+            names and names <= {"bra", "brx", "ret", "exit"}
+        )
         self.is_for_any_program = not (
             self._lines or self._files or self._kernels or self.predicate
         )

@@ -74,6 +74,8 @@ class Placement:
 
     def __call__(self, hook: Body | None = None, /, **filters: Unpack[Filters]) -> Any:
         selection = Selection(filters)
+        if self._where is Where.AFTER and selection.is_for_jumps:
+            raise Mistake("no code runs after a branch or an exit. Use probe.before")
 
         def place(function: Body) -> Body:
             if not isinstance(function, FunctionType) or not evaluator.closure_of(function):

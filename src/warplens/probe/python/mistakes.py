@@ -44,6 +44,10 @@ def innermost_line(error: BaseException, file: str) -> int | None:
     return lines[-1] if lines else None
 
 
+def one(kind: type) -> str:
+    return f"{'an' if kind.__name__[0] in 'aeiouAEIOU' else 'a'} {kind.__name__}"
+
+
 def public_names(thing: object) -> list[str]:
     return [name for name in dir(thing) if not name.startswith("_")]
 

@@ -10,7 +10,7 @@ from warplens.probe.core import Instruction, Mistake
 from warplens.probe.python import draft
 from warplens.probe.python.evaluator import current_site
 from warplens.probe.python.evaluator.operators import DeviceObject, iterable, number, require_static
-from warplens.probe.python.mistakes import require_one_of
+from warplens.probe.python.mistakes import one, require_one_of
 
 Key = Literal["launch", "site", "block", "warp", "thread"]
 
@@ -30,7 +30,7 @@ def _table(name: str, by: Key | Sequence[Key], **manner: Any) -> core.Table:
 
 def _label(label: object) -> str | None:
     if not isinstance(require_static(label, "a label"), str | None):
-        raise Mistake(f"a label must be a string, not a {type(label).__name__}")
+        raise Mistake(f"a label must be a string, not {one(type(label))}")
     return label  # type: ignore[return-value]
 
 
@@ -62,7 +62,7 @@ class Counter(DeviceObject):
         """
         site, amount, label = current_site(), number(value, "what is added"), _label(label)
         instructions = [] if each is None else list(iterable(each))
-        if not all(isinstance(one, Instruction) for one in instructions):
+        if not all(isinstance(item, Instruction) for item in instructions):
             raise Mistake("each must be a list of instructions")
         is_zero = isinstance(amount, int) and amount == 0 and self.core.combine == "sum"
         if not is_zero and (each is None or instructions):

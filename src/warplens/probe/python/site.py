@@ -15,6 +15,7 @@ from warplens.probe.python.evaluator import current_site
 from warplens.probe.python.evaluator.operators import DeviceObject, integer, number
 from warplens.probe.python.mistakes import Unfit, nearest, require_one_of
 from warplens.ptx.lexicon import SPECIAL_REGISTERS, SPECIAL_VECTORS
+from warplens.ptx.module import rank
 
 Real = TypeVar("Real", int, float)
 
@@ -234,7 +235,12 @@ class Site(DeviceObject):
 
     def special(self, name: str) -> int:
         """Any special register, such as `%nsmid` or `%globaltimer`, as it is now."""
+        if name in SPECIAL_VECTORS:
+            raise Mistake(f"{name} has three parts. Name one, such as {name}.x")
         require_one_of("special register", name, _SPECIALS)
+        target = self.kernel.module.target
+        if ("cluster" in name or name == "%aggr_smem_size") and rank(target) < rank("sm_90"):
+            raise ValueError(f"{name} needs PTX for sm_90 or later, and this is for {target}")
         operand = self.function.operand(ptx.Special(name))
         if name == "%is_explicit_cluster":
             return _int(_code().fetch("mov.pred", "pred", operand.syntax))

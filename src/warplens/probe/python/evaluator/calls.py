@@ -18,6 +18,7 @@ from typing import Any
 from warplens.probe.core import Mistake, Value
 from warplens.probe.python.evaluator import control, operators
 from warplens.probe.python.evaluator.run import RESULT, Flow, Frame, Run, Unknowable, building
+from warplens.probe.python.mistakes import one
 
 MOST_ITEMS = 65_536
 
@@ -114,7 +115,7 @@ def require_callable(function: Any) -> None:
     """For a function that is not inlined."""
     if type(function) is Value or not callable(function):
         kind = operators.python_type(function) if type(function) is Value else type(function)
-        raise Mistake(f"this is a {kind.__name__}, not a function. Leave out the ()")
+        raise Mistake(f"this is {one(kind)}, not a function. Leave out the ()")
     if function is print:
         raise Mistake(
             "a hook runs on the device, and cannot print. Send values to a probe.Records, "

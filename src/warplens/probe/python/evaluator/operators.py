@@ -12,10 +12,10 @@ from numbers import Integral, Real
 from types import MethodType
 from typing import Any
 
-from warplens.probe.core import Code, Mistake, Number, Value, arithmetic
+from warplens.probe.core import Code, Mistake, Number, Operand, Value, arithmetic
 from warplens.probe.python.evaluator.control import NUMBERS, chosen, merged
 from warplens.probe.python.evaluator.run import Run, Unknowable
-from warplens.probe.python.mistakes import nearest
+from warplens.probe.python.mistakes import nearest, one
 
 SYMBOLS: dict[type[ast.AST], tuple[str, Callable[[Any, Any], Any]]] = {
     ast.Add: ("+", operator.add),
@@ -90,7 +90,8 @@ def number(thing: object, role: str = "this") -> Number:
     if isinstance(thing, Real):  # such as NumPy's
         return int(thing) if isinstance(thing, Integral) else float(thing)
     _require_meant(thing)
-    raise Mistake(f"{role} must be a number, not a {type(thing).__name__}")
+    remedy = ". Use at.read() for its value" if isinstance(thing, Operand) else ""
+    raise Mistake(f"{role} must be a number, not {one(type(thing))}{remedy}")
 
 
 def integer(thing: object, role: str) -> Number:
@@ -164,6 +165,9 @@ def compare(code: Code, kind: type[ast.AST], a: Any, b: Any) -> Any:
     _require_meant(a)
     _require_meant(b)
     is_membership = kind in (ast.In, ast.NotIn)
+    for side, other in () if is_membership else ((a, b), (b, a)):
+        if isinstance(side, Operand | DeviceObject) and isinstance(other, NUMBERS):
+            number(side, f"each side of {symbol}")
     if not is_dynamic(a) and not is_dynamic(list(b) if is_membership and type(b) is dict else b):
         return python(a, b)
     if is_membership:

@@ -21,6 +21,7 @@ Bindings = dict[str, Any]
 
 RESULT = "<result>"
 """The variable that `return` sets."""
+_REMEDIES = {"Counter": ". To count, call {}.add()", "PerThread": ". Set {}.value"}
 
 
 class Flow(enum.Enum):
@@ -101,7 +102,8 @@ class Frame:
         if name not in self.names:
             return self.outer.read(name) if self.outer else free_variable(self.function, name)
         if name not in self.bindings:
-            raise Mistake(f"{name} has not been set here")
+            outside = type(self.function.__globals__.get(name)).__name__
+            raise Mistake(f"{name} has not been set here{_REMEDIES.get(outside, '').format(name)}")
         value = self.bindings[name]
         if type(value) is Unknowable:
             raise Mistake(f"{name} {value.reason}")
