@@ -153,7 +153,7 @@ def test_with_no_host_a_rewritten_kernel_runs_and_records_nothing():
         table.update(site, 1)
 
     hook = Hook(Where.BEFORE, build, lambda instruction: "store" in instruction.classes)
-    _, instrumented = rewritten(source("st.global.u32 [%mine], %t;"), hook)
+    _, instrumented = rewritten(source("st.global.u32 [%mine], %t;" * 40), hook)
     assert_assembles(instrumented.module)
     out = np.zeros(32, np.uint32)
     warplens.load_ptx(instrumented.module.text)["k"].launch(1, 32, out, None)
@@ -172,3 +172,13 @@ def test_a_shared_function_gets_the_code_of_whichever_kernel_wants_any():
     probe = core.Probe("test", "test.py", hooks=[Hook(Where.FUNCTION_ENTRY, build)])
     result = core.instrument([core.Kernel(module, name) for name in module.kernels], [probe])
     assert result.module.text.count("red.global.add.u64") == 1
+
+
+def test_records_are_the_same_from_sites_that_call_their_writer():
+    body = "setp.lt.u32 %p1, %t, 3;" + "".join(f"@%p1 st.u8 [%out+{n}], 1;" for n in range(100))
+    kernel = warplens.load_ptx(source(body), probes=["memory-trace"])["k"]
+    records = kernel.launch(1, 32, np.zeros(100, np.uint8), None).records("accesses")
+    first = records[0].fields["address"][0]
+    assert [(record.lanes, record.fields["address"]) for record in records] == [
+        ((0, 1, 2), (first + n,) * 3) for n in range(100)
+    ]

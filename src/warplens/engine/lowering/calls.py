@@ -71,7 +71,8 @@ def call(out: Emitter, instruction: ptx.Instruction) -> None:
         raise Unsupported(f"the call does not match the declaration of {name}")
 
     formals = signature.results + signature.parameters
-    slots = [_slot(out, *pair) for pair in zip((*results, *arguments), formals, strict=True)]
+    pairs = zip((*results, *arguments), formals, strict=True)
+    slots = [_slot(out, index, *pair) for index, pair in enumerate(pairs)]
     passed = zip(arguments, signature.parameters, slots[len(results) :], strict=True)
     for argument, formal, (offset, _) in passed:
         if not _is_in_frame(out, argument):
@@ -128,12 +129,15 @@ def _is_in_frame(out: Emitter, operand: ptx.Operand) -> bool:
     return type(operand) is ptx.Symbol and operand.name in out.routine.frame.offsets
 
 
-def _slot(out: Emitter, operand: ptx.Operand, formal: ptx.Variable) -> tuple[int, int]:
+def _slot(out: Emitter, index: int, operand: ptx.Operand, formal: ptx.Variable) -> tuple[int, int]:
     """The offset and size of what holds an argument or a result in the caller's frame."""
     frame = out.routine.frame
     if type(operand) is ptx.Symbol and _is_in_frame(out, operand):
         return frame.offsets[operand.name], frame.sizes[operand.name]
-    return frame.add(formal.size, formal.align), formal.size
+    kind, shared = (index, formal.size, formal.align), out.routine.passing  # by all its calls
+    if kind not in shared:
+        shared[kind] = frame.add(formal.size, formal.align)
+    return shared[kind], formal.size
 
 
 def _access(out: Emitter, formal: ptx.Variable, offset: int, direction: Direction) -> Access:

@@ -50,6 +50,8 @@ class Routine:
     segments: list[Segment] = field(default_factory=list)
     frame: Record = field(default_factory=Record)
     signature: list[int] = field(default_factory=list)
+    passing: dict[tuple[int, int, int], int] = field(default_factory=dict)
+    """Where in its frame registers are put that it passes to a callee."""
     callees: set[Routine] = field(default_factory=set)
     local_bytes: int = 0
     """The part of its frame that is not for passing arguments."""

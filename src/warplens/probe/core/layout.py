@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
@@ -48,6 +49,10 @@ class Layout:
     rows: dict[Table, dict[Row | Span, int]] = field(default_factory=dict)
     labels: dict[str, int] = field(default_factory=dict)
     """Those that records carry, numbered from 1."""
+    emits: Counter[Hashable] = field(default_factory=Counter)
+    """How many sites each stream has."""
+    functions: dict[Hashable, ptx.Function] = field(default_factory=dict)
+    """Those that the probes' code calls, by what they serve."""
     shared: dict[SharedArray, str] = field(default_factory=dict)
     locals: dict[Local, int] = field(default_factory=dict)
     """The offsets of those that callees use, and that are therefore in memory."""

@@ -52,6 +52,7 @@ def instrument(kernels: Sequence[Kernel], probes: Sequence[Probe]) -> Instrument
                 break
         rewriters.append(rewriter)
     functions = {rewriter.function.mangled: rewriter.finish(set(owners)) for rewriter in rewriters}
+    functions |= {function.name: function for function in layout.functions.values()}
 
     variables = [_array(CONTEXT, "const", max(len(layout.context), 1))]
     if sizes := [len(rows) * (table.bins or 1) for table, rows in layout.rows.items()]:

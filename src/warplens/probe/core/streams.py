@@ -5,13 +5,14 @@ warp with the oldest ticket never waits for another warp, so a full ring cannot 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from warplens import ptx
 from warplens.probe.core import warp
 from warplens.probe.core.arithmetic import binary, compare, convert, is_float
+from warplens.probe.core.code import Code, Scope
 from warplens.probe.core.errors import Mistake
-from warplens.probe.core.ir import Number, Value
+from warplens.probe.core.ir import BITS, PREFIX, Flattener, Number, Value
 from warplens.probe.core.layout import WORD
 from warplens.probe.core.site import Site
 
@@ -33,6 +34,7 @@ HEADER = [
 """A slot's start, as a NumPy dtype. 32 words follow for each field; absent lanes' are stale."""
 HEADER_BYTES = 32
 _PAUSE_NS = 200
+_MOST_INLINED = 32  # sites in a kernel; a call is slower to run, and far quicker to compile
 
 
 @dataclass(eq=False)
@@ -55,10 +57,43 @@ class Stream:
                 f"{self.name} has the fields {', '.join(self.fields) or 'none'}, not {given}"
             )
         words = [self._word(site, name, values[name]) for name in self.fields]
-        ring, capacity = (layout.word(code, (self, part)) for part in ("address", "capacity"))
         label_id = 0 if label is None else layout.labels.setdefault(label, len(layout.labels) + 1)
+        header = [code.lift(site.id), code.lift(label_id), code.lanes()]
+        layout.emits[self] += 1
+        if layout.emits[self] <= _MOST_INLINED:
+            self._send(site, header, words)
+            return
+        operands = tuple(value.operand for value in header + words)
+        writer = ptx.Symbol(self._writer(site, header, words).name)
+        code.emit("call", writer, ptx.Group("(", operands), effect="warp")
+        warp.sync_warp(code)
 
-        lanes = code.lanes()
+    def _writer(self, site: Site, header: list[Value], words: list[Value]) -> ptx.Function:
+        """A function that sends a record, so that a probe at every instruction stays small."""
+        functions = site.layout.functions
+        if self not in functions:
+            name = f"{PREFIX}send{len(functions)}"
+            types = [value.type for value in header + words]
+            formals = tuple(
+                ptx.Variable(f"{name}_{n}", "param", f"b{BITS[t]}", BITS[t] // 8, BITS[t] // 8)
+                for n, t in enumerate(types)
+            )
+            functions[self] = function = ptx.Function(name, False, ptx.Signature((), formals))
+            code = Code(function)
+            given = [
+                code.fetch(f"ld.param.{formal.type}", type_, ptx.Address(ptx.Symbol(formal.name)))
+                for formal, type_ in zip(formals, types, strict=True)
+            ]
+            with code.at(body := Scope(None)):
+                self._send(replace(site, code=code), given[: len(header)], given[len(header) :])
+                code.emit("ret")
+            function.body = Flattener().statements(code.entry.body.nodes + body.body.nodes, ())
+        return functions[self]
+
+    def _send(self, site: Site, header: list[Value], words: list[Value]) -> None:
+        code, (site_id, label_id, lanes) = site.code, header
+        ring, capacity = (site.layout.word(code, (self, part)) for part in ("address", "capacity"))
+        code.assume_lanes(lanes)
         with code.when(code.once((self, "exists"), lambda: compare(code, "!=", capacity, 0))):
             code.assume_lanes(lanes)  # the condition is the same in all
             is_leader = warp.is_first(code, lanes)
@@ -73,7 +108,7 @@ class Stream:
             # This also makes the other lanes' stores part of what the leader releases.
             warp.sync_warp(code)
             with code.when(is_leader):
-                parts = (code.lift(site.id), code.lift(label_id), warp.warp_in_block(code), lanes)
+                parts = (site_id, label_id, warp.warp_in_block(code), lanes)
                 vector = ptx.Group("{", tuple(part.operand for part in parts))
                 code.emit("st.global.b64", code.address(slot, SLOTS + 8), warp.block_in_grid(code))
                 code.emit("st.global.v4.b32", code.address(slot, SLOTS + 16), vector)
