@@ -65,7 +65,7 @@ def test_nearer_tools_win(tmp_path):
 
 @pytest.mark.usefixtures("bare_machine")
 def test_without_a_toolkit():
-    with pytest.raises(WarplensError, match=r"pip install 'warplens\[nvcc\]'"):
+    with pytest.raises(WarplensError, match=r"pip install '\.\[nvcc\]' in a clone"):
         toolkit.nvcc_command()
     assert toolkit.resources(KERNEL, "k", "sm_80") is None
 

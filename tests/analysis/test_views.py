@@ -128,5 +128,5 @@ def test_a_trace_opens_while_it_is_empty(tmp_path):
     with open_trace(record(tmp_path)) as trace:
         views = [row["name"] for row in trace.query("SHOW TABLES")]
         assert {"launches", "lines", "instructions", "findings"} <= set(views)
-        assert [trace.query(f"FROM {view}") for view in views if view != "sources"] == [[]] * 7
+        assert {view for view in views if trace.query(f"FROM {view}")} <= {"sources"}
         assert (trace.command, trace.complete, trace.exit_status) == (["./app"], True, 0)

@@ -56,9 +56,8 @@ def test_the_bundled_ptx_matches_the_source(compile_cuda):
 
 def test_the_manuals_examples_run(warplens_cli, tmp_path, monkeypatch, capsys):
     warplens_cli("demo")
-    blocks = dict(
-        re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs/traces.md").read_text(), re.S)
-    )
+    found = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs/traces.md").read_text(), re.S)
+    blocks = {language: text for language, text in found if "demo.warplens" in text}
     assert "move_structs" in warplens_cli(*shlex.split(blocks["sh"])[1:]).stdout
     monkeypatch.chdir(tmp_path)
     exec(blocks["python"], {})
