@@ -78,4 +78,5 @@ def test_ptxas_accepts_them(name, probe, compile_cuda):
     probes = [loading.load(spec(p, name)) for p in (READ_ONLY if probe == "together" else [probe])]
     module = core.instrument(kernels, probes).module
     for arch in ("sm_80", "sm_90"):
-        assert_assembles(module, arch)
+        # Optimising a library's kernels with probes in them takes minutes each time.
+        assert_assembles(module, arch, level=0 if name in LIBRARIES else 3)

@@ -16,8 +16,8 @@ def rewritten(text, *hooks, kernel="k"):
     return module, core.instrument([core.Kernel(module, kernel)], [probe])
 
 
-def assert_assembles(module, arch="sm_90"):
-    command = [toolkit.find("ptxas"), f"-arch={arch}", "-o", "/dev/null", "-"]
+def assert_assembles(module, arch="sm_90", level=3):
+    command = [toolkit.find("ptxas"), f"-arch={arch}", f"-O{level}", "-o", "/dev/null", "-"]
     result = subprocess.run(command, input=module.text, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
 
