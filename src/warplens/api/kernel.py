@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, SupportsIndex
 from warplens import engine, ptx
 from warplens.api import recording
 from warplens.api.arguments import packed
-from warplens.engine.results import ACCESS_COUNTERS, BLOCK_COUNTERS
 from warplens.errors import WarplensError
 from warplens.trace import demangle, shorten
+from warplens.trace.schema import ACCESS_COUNTERS, BLOCK_COUNTERS
 
 if TYPE_CHECKING:
     from warplens.api.probing import Probed, Probing

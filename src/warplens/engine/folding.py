@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from warplens.engine.kernel import Kernel
-from warplens.engine.results import BLOCK_COUNTERS, Outcome
+from warplens.engine.results import Outcome
+from warplens.trace.schema import BLOCK_COUNTERS
 
 _AT_THE_END = slice(BLOCK_COUNTERS.index("divergences"), None)
 

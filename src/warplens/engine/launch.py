@@ -12,8 +12,6 @@ from warplens.engine.faults import FaultWriter
 from warplens.engine.lowering.symbols import WINDOWS
 from warplens.engine.memory import Allocation
 from warplens.engine.results import (
-    ACCESS_COUNTERS,
-    BLOCK_COUNTERS,
     Dim3,
     Example,
     Fault,
@@ -21,6 +19,7 @@ from warplens.engine.results import (
     Traffic,
 )
 from warplens.engine.services import Services
+from warplens.trace.schema import ACCESS_COUNTERS, BLOCK_COUNTERS
 
 if TYPE_CHECKING:
     from warplens.engine.kernel import Kernel

@@ -11,32 +11,6 @@ from warplens.ptx.model import Instruction
 
 Dim3 = tuple[int, int, int]
 
-BLOCK_COUNTERS = (
-    "executions",  # by a warp with an active lane
-    "lanes",  # the active lanes of those executions
-    "divergences",  # executions whose closing branch parted the lanes
-    "idle_lanes",  # lane-instructions lost between that branch and the point where they rejoin
-)
-
-# `merged` figures count adjacent accesses as the one wide access that ptxas makes of them:
-# the first of such a group carries its whole cost, the others none.
-ACCESS_COUNTERS = (
-    "global_requests",
-    "global_bytes",
-    "global_sectors",
-    "ideal_sectors",
-    "merged_sectors",
-    "merged_ideal_sectors",
-    "shared_requests",
-    "shared_bytes",
-    "shared_wavefronts",
-    "ideal_wavefronts",
-    "merged_wavefronts",
-    "merged_ideal_wavefronts",
-    "local_requests",
-    "local_bytes",
-)
-
 
 class Listed(NamedTuple):
     """An instruction of a kernel or of one of its callees. Its pc is its index in the listing."""

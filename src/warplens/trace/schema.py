@@ -20,7 +20,16 @@ class Blobs(NamedTuple):
     content: Any
 
 
-BLOCK_COUNTERS = ("executions", "lanes", "divergences", "idle_lanes")
+# The engine's arrays have their columns in the order of these two.
+BLOCK_COUNTERS = (
+    "executions",  # by a warp with an active lane
+    "lanes",  # the active lanes of those executions
+    "divergences",  # executions whose closing branch parted the lanes
+    "idle_lanes",  # lane-instructions lost between that branch and the point where they rejoin
+)
+
+# `merged` figures count adjacent accesses as the one wide access that ptxas makes of them:
+# the first of such a group carries its whole cost, the others none.
 ACCESS_COUNTERS = (
     "global_requests",
     "global_bytes",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from warplens.engine.results import ACCESS_COUNTERS, BLOCK_COUNTERS
+from warplens.trace.schema import ACCESS_COUNTERS, BLOCK_COUNTERS
 
 if TYPE_CHECKING:
     from warplens.engine.results import Example, Outcome
