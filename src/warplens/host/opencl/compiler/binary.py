@@ -1,0 +1,50 @@
+"""What the compiler makes of a program."""
+
+import enum
+from dataclasses import dataclass
+from typing import Literal
+
+
+class Stage(enum.IntEnum):
+    """The values are those of `cl_program_binary_type`."""
+
+    OBJECT = 1
+    LIBRARY = 2
+    EXECUTABLE = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Argument:
+    name: str
+    space: Literal["private", "global", "constant", "local"]
+    type_name: str
+    """As `CL_KERNEL_ARG_TYPE_NAME` gives it, such as `float4*`."""
+    qualifiers: tuple[str, ...]
+    """Any of `const`, `restrict` and `volatile`."""
+    size: int
+    """The type's `sizeof` in OpenCL C."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A kernel."""
+
+    symbol: str
+    """Its name in the PTX, where it has one parameter for each argument."""
+    arguments: tuple[Argument, ...]
+    required_size: tuple[int, int, int] | None
+    attributes: str
+    """As `CL_KERNEL_ATTRIBUTES` gives them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Binary:
+    stage: Stage
+    name: str
+    """For its PTX in messages and traces."""
+    ptx: str
+    """Empty unless it is an executable."""
+    kernels: dict[str, Entry]
+    log: str
+    objects: tuple[str, ...] = ()
+    """The LLVM IR of an object, or of each member of a library."""
