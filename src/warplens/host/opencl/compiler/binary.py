@@ -1,7 +1,7 @@
 """What the compiler makes of a program."""
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -48,3 +48,5 @@ class Binary:
     log: str
     objects: tuple[str, ...] = ()
     """The LLVM IR of an object, or of each member of a library."""
+    texts: dict[str, str] = field(default_factory=dict)
+    """What each file that the code names held. Bytes that are not UTF-8 are lone surrogates."""

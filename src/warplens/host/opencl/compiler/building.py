@@ -1,20 +1,22 @@
-"""From source to objects, and from objects to PTX."""
+"""The steps behind `clBuildProgram`, `clCompileProgram` and `clLinkProgram`."""
 
+import dataclasses
+import functools
 import hashlib
 import re
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from warplens import ptx
 from warplens.architectures import Architecture
-from warplens.host.opencl.compiler import signatures, sources, toolchain
+from warplens.host.opencl import builtins
+from warplens.host.opencl.compiler import backend, frontend, sources, toolchain
 from warplens.host.opencl.compiler.binary import Binary, Stage
-from warplens.host.opencl.compiler.errors import NoCompiler
-from warplens.host.opencl.compiler.options import for_compiling, for_linking
-from warplens.host.opencl.compiler.sources import Source
+from warplens.host.opencl.compiler.caching import cached
+from warplens.host.opencl.compiler.errors import BuildFailure, NoCompiler
+from warplens.host.opencl.compiler.options import Options, for_compiling, for_linking
+from warplens.host.opencl.compiler.sources import Source, Unit
 
-_LINES = ["-gline-directives-only", "-fno-dwarf-directory-asm"]
+_MAY_NAME_A_FILE = re.compile(r"include|#\s*(?:line|\d)")
 
 
 def is_available() -> bool:
@@ -25,9 +27,14 @@ def is_available() -> bool:
     return True
 
 
+@functools.cache
 def version() -> str:
+    """Changes with clang, libclc, our built-ins and this package."""
     identity = toolchain.find().identity if is_available() else ""
-    return hashlib.sha256(identity.encode()).hexdigest()[:12]
+    digest = hashlib.sha256(repr((identity, builtins.version())).encode())
+    for module in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(module.read_bytes())
+    return digest.hexdigest()[:12]
 
 
 def check_options(options: str) -> None:
@@ -35,42 +42,35 @@ def check_options(options: str) -> None:
 
 
 def build(source: Source, options: str, architecture: Architecture) -> Binary:
-    return link([compile_object(source, options, architecture)], "", architecture)
+    chosen, unit = for_compiling(options), sources.placed(source)
+
+    def make() -> tuple[Binary, set[Path]]:
+        made, files = frontend.translate(unit, chosen, architecture)
+        return backend.generate(made, chosen, architecture), files
+
+    return cached(_key(Stage.EXECUTABLE, unit, chosen, architecture), make)
 
 
 def compile_object(source: Source, options: str, architecture: Architecture) -> Binary:
-    tools, home = toolchain.find(), sources.home(source)
-    flags = [
-        *tools.flags(architecture),
-        *_LINES,
-        *for_compiling(options).flags,
-        "-cl-kernel-arg-info",
-    ]
-    flags += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(tools.libclc)]
-    flags += ["-O2", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm", "-x", "cl"]
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, text in source.headers.items():
-            Path(scratch, Path(name).name).write_bytes(text)
-        text = f'#line 1 "{home}"\n'.encode() + source.text
-        ir, log = tools.run([f"-I{scratch}", *flags], text, source.folder)
-    code = ir.decode().replace("\ndefine available_externally ", "\ndefine linkonce_odr ")
-    return Binary(Stage.OBJECT, home.name, "", {}, log, (code,))
+    chosen, unit = for_compiling(options), sources.placed(source)
+    key = _key(Stage.OBJECT, unit, chosen, architecture)
+    return cached(key, lambda: frontend.translate(unit, chosen, architecture))
 
 
 def link(inputs: Sequence[Binary], options: str, architecture: Architecture) -> Binary:
-    tools, name = toolchain.find(), inputs[0].name
-    objects = tuple(each for binary in inputs for each in binary.objects)
-    if for_linking(options).makes_library:
-        return Binary(Stage.LIBRARY, name, "", {}, "", objects)
-    flags = [*tools.flags(architecture), *_LINES, "-x", "ir"]
-    with tempfile.TemporaryDirectory() as scratch:
-        others = []
-        for index, each in enumerate(objects[1:]):
-            path = Path(scratch, f"{index}.bc")
-            path.write_bytes(tools.run([*flags, "-c", "-emit-llvm"], each.encode())[0])
-            others += ["-Xclang", "-mlink-bitcode-file", "-Xclang", str(path)]
-        ir, _ = tools.run([*flags, *others, "-O2", "-S", "-emit-llvm"], objects[0].encode())
-    text, _ = tools.run([*flags, "-O2", "-Xclang", "-disable-llvm-passes", "-S"], ir)
-    code = re.sub(r"(?m)^\$L__tmp\d+:\n", "", text.decode())
-    kernels = signatures.entries(ir.decode(), ptx.Module(code, name))
-    return Binary(Stage.EXECUTABLE, name, code, kernels, "".join(each.log for each in inputs))
+    chosen = for_linking(options)
+    if not inputs or not all(each.objects for each in inputs):
+        raise BuildFailure("error: only compiled objects and libraries can be linked\n")
+    objects = tuple(code for each in inputs for code in each.objects)
+    texts = {path: text for each in inputs for path, text in each.texts.items()}
+    library = Binary(Stage.LIBRARY, inputs[0].name, "", {}, "", objects, texts)
+    if chosen.makes_library:
+        return library
+    key = version(), library, architecture.name
+    return cached(key, lambda: (backend.generate(library, chosen, architecture), ()))
+
+
+def _key(stage: Stage, unit: Unit, options: Options, architecture: Architecture) -> object:
+    if not any(map(_MAY_NAME_A_FILE.search, unit.texts.values())):
+        unit = dataclasses.replace(unit, folder=Path())
+    return version(), stage, unit, options, architecture.name

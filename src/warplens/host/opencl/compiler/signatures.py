@@ -1,43 +1,67 @@
 """Reads each kernel's arguments and attributes from the metadata that clang gives it."""
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from warplens import ptx
+from warplens.host.opencl.compiler import ir
 from warplens.host.opencl.compiler.binary import Argument, Entry
+from warplens.host.opencl.compiler.errors import BuildFailure
+from warplens.host.opencl.compiler.lines import Chain, prefix
+from warplens.host.opencl.compiler.symbols import name_in_ptx
 
-_KERNEL = re.compile(r"^define [^@\n]*@([\w$.]+)\((.* !kernel_arg_addr_space .*)", re.MULTILINE)
-_NODE = re.compile(r"^!(\d+) = !\{(.*)\}$", re.MULTILINE)
-_SPACES: tuple[Literal["private", "global", "constant", "local"], ...] = (
-    "private",
-    "global",
-    "constant",
-    "local",
-)
+_SPACES: tuple[Literal["private", "global", "constant", "local"], ...]
+_SPACES = "private", "global", "constant", "local"
+_TYPES = {"i8": "char", "i16": "short", "i32": "int", "i64": "long"}
+_OPAQUE = re.compile(r"image\w+_t|sampler_t")
 
-
-def entries(ir: str, module: ptx.Module) -> dict[str, Entry]:
-    nodes = dict(_NODE.findall(ir))
-    found = {}
-    for name, rest in _KERNEL.findall(ir):
-        about = {
-            key: nodes[node] for key, node in re.findall(r"!(kernel_\w+|reqd_\w+) !(\d+)", rest)
-        }
-        names, types, qualifiers = (
-            re.findall(r'!"([^"]*)"', about[f"kernel_arg_{key}"])
-            for key in ("name", "type", "type_qual")
-        )
-        spaces = [_SPACES[each] for each in _integers(about["kernel_arg_addr_space"])]
-        sizes = [each.size for each in module.signatures[name].parameters]
-        words = [tuple(each.split()) for each in qualifiers]
-        arguments = tuple(map(Argument, names, spaces, types, words, sizes))
-        size = _integers(about.get("reqd_work_group_size", ""))
-        attributes = f"reqd_work_group_size({size[0]},{size[1]},{size[2]})" if size else ""
-        found[name] = Entry(
-            name, arguments, (size[0], size[1], size[2]) if size else None, attributes
-        )
-    return found
+Metadata = dict[str, str]
 
 
-def _integers(node: str) -> list[int]:
-    return [int(each) for each in re.findall(r"i32 (\d+)", node)]
+def described(code: str) -> dict[str, Metadata]:
+    """By kernel, in the order of the source."""
+    nodes = ir.nodes(code)
+    return {
+        ir.name_of(symbol): {key: nodes[number] for key, number in ir.attachments(rest).items()}
+        for symbol, rest in ir.KERNEL.findall(code)
+    }
+
+
+def refuse_images(code: str, chains: Sequence[Chain]) -> None:
+    """For optimised IR whose lines are numbers in `chains`."""
+    for kernel, about in described(code).items():
+        names, types = (ir.strings(about[f"kernel_arg_{key}"]) for key in ("name", "base_type"))
+        for name, kind in zip(names, types, strict=True):
+            if _OPAQUE.fullmatch(kind):
+                start = re.search(r"scopeLine: (\d+)", about.get("dbg", ""))
+                raise BuildFailure(
+                    f"{prefix(chains[int(start[1])] if start else ())}error: '{name}' of "
+                    f"'{kernel}' has the type {kind}, but the device does not support images\n"
+                )
+
+
+def entry(name: str, about: Metadata, module: ptx.Module) -> Entry:
+    symbol = name_in_ptx(name, is_kernel=True)
+    names, types, qualifiers = (
+        ir.strings(about[f"kernel_arg_{key}"]) for key in ("name", "type", "type_qual")
+    )
+    spaces = [_SPACES[each] for each in ir.integers(about["kernel_arg_addr_space"])]
+    words = [tuple(sorted(each.split())) for each in qualifiers]
+    sizes = [parameter.size for parameter in module.signatures[symbol].parameters]
+    arguments = tuple(map(Argument, names, spaces, types, words, sizes))
+    required = None
+    if "reqd_work_group_size" in about:
+        x, y, z = ir.integers(about["reqd_work_group_size"])
+        required = x, y, z
+    return Entry(symbol, arguments, required, " ".join(_attributes(about)))
+
+
+def _attributes(about: Metadata) -> Iterator[str]:
+    for key in "reqd_work_group_size", "work_group_size_hint":
+        if key in about:
+            yield f"{key}({','.join(map(str, ir.integers(about[key])))})"
+    if hint := re.match(r"!\{(?:<(\d+) x )?(\w+).*, i32 (\d)\}", about.get("vec_type_hint", "")):
+        width, element, is_signed = hint.groups("")
+        sign = "u" if element in _TYPES and is_signed == "0" else ""
+        yield f"vec_type_hint({sign}{_TYPES.get(element, element)}{width})"

@@ -1,0 +1,70 @@
+"""Turns objects into an executable."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from warplens import ptx
+from warplens.architectures import Architecture
+from warplens.host.opencl.compiler import directives, preparation, signatures, symbols, toolchain
+from warplens.host.opencl.compiler.binary import Binary, Entry, Stage
+from warplens.host.opencl.compiler.errors import BuildFailure
+from warplens.host.opencl.compiler.lines import Lines
+from warplens.host.opencl.compiler.options import Options
+from warplens.host.opencl.compiler.sources import for_reading
+
+_FLAGS = ["-x", "ir", "-gline-directives-only", "-fno-dwarf-directory-asm"]
+_AS_IT_IS = ["-Xclang", "-disable-llvm-passes"]
+# A work-item's values are scalars. Neighbouring accesses are still joined, by the back end.
+_SCALAR = ["-fno-vectorize", "-fno-slp-vectorize"]
+_DEFINED_TWICE = re.compile(r"Linking globals named '(.*)': symbol multiply defined")
+
+
+def generate(library: Binary, options: Options, architecture: Architecture) -> Binary:
+    try:
+        text, kernels = _generate(library, options, architecture)
+    except (BuildFailure, ptx.PtxError) as failure:
+        raise BuildFailure(library.log + for_reading(str(failure))) from None
+    return Binary(Stage.EXECUTABLE, library.name, text, kernels, library.log, (), library.texts)
+
+
+def _generate(
+    library: Binary, options: Options, architecture: Architecture
+) -> tuple[str, dict[str, Entry]]:
+    lines = Lines()
+    flags = [*toolchain.find().flags(architecture), *_FLAGS, "-O3" if options.optimises else "-O0"]
+    code = _joined([preparation.for_linking(each) for each in library.objects], flags)
+    code = lines.tag(preparation.for_optimising(code))
+    code = lines.number(_clang([*flags, *_SCALAR, "-S", "-emit-llvm"], code))
+    signatures.refuse_images(code, lines.chains)
+    symbols.check(code, lines.chains)
+    text = _clang([*flags, *_AS_IT_IS, "-S"], symbols.for_ptx(code))
+    text = directives.with_positions(text, lines.chains)
+    module = ptx.Module(text, library.name)
+    kernels = {
+        name: signatures.entry(name, about, module)
+        for name, about in signatures.described(code).items()
+    }
+    return directives.with_bounds(text, kernels, options.most_registers), kernels
+
+
+def _clang(flags: list[str], code: str) -> str:
+    return toolchain.find().run(flags, code.encode())[0].decode(errors="replace")
+
+
+def _joined(objects: Sequence[str], flags: list[str]) -> str:
+    if len(objects) == 1:
+        return objects[0]
+    flags = [*flags, *_AS_IT_IS, "-emit-llvm"]
+    with tempfile.TemporaryDirectory(prefix="warplens-") as scratch:
+        others = []
+        for index, code in enumerate(objects[1:]):
+            _clang([*flags, "-c", "-o", bitcode := str(Path(scratch, f"{index}.bc"))], code)
+            others += ["-Xclang", "-mlink-bitcode-file", "-Xclang", bitcode]
+        try:
+            return _clang([*flags, *others, "-S"], objects[0])
+        except BuildFailure as failure:
+            if twice := _DEFINED_TWICE.search(str(failure)):
+                raise BuildFailure(f"error: '{twice[1]}' is defined more than once\n") from None
+            raise
