@@ -36,7 +36,7 @@ def explain_shared(addresses: Sequence[int | None], size: int, clues: Clues) -> 
     if not lanes.regular:
         return _explain_scatter(in_one_bank, clues)
     if lanes.step <= max(size, WORD) and len(lanes.runs) > 1:
-        return _explain_stretches(lanes, size)
+        return _explain_stretches(lanes, size, clues)
 
     banks = _banks(_words(lanes.addresses, size))
     if banks * WORD <= max(size, WORD):
@@ -69,9 +69,7 @@ def explain_shared(addresses: Sequence[int | None], size: int, clues: Clues) -> 
 
 def _explain_contention(lanes: int, clues: Clues, *, by_chance: bool) -> Explanation:
     first = (
-        "Let one lane act for its warp"
-        if clues.atomic == "swap"
-        else "Combine the warp's values first (__reduce_add_sync or shuffles)"
+        "Let one lane act for its warp" if clues.atomic == "swap" else clues.language.combine_values
     )
     return Explanation(
         "contention",
@@ -92,7 +90,7 @@ def _explain_scatter(in_one_bank: int, clues: Clues) -> Explanation:
     )
 
 
-def _explain_stretches(lanes: Lanes, size: int) -> Explanation:
+def _explain_stretches(lanes: Lanes, size: int, clues: Clues) -> Explanation:
     pitch = abs(lanes.runs[-1][-1] - lanes.runs[-2][-1])
     length = max(len(run) for run in lanes.runs) * max(size, lanes.step)
     padding = (length - pitch) % ROW
@@ -100,7 +98,7 @@ def _explain_stretches(lanes: Lanes, size: int) -> Explanation:
         "rows",
         f"The warp covers {len(lanes.runs)} stretches of {length} bytes that are {pitch:,} bytes "
         "apart, and they overlap in the banks. Give a warp 32 neighbouring elements (in a tile, "
-        "make blockDim.x 32)"
+        f"make {clues.language.block_x} 32)"
         + (f", or pad so that they are {pitch + padding:,} bytes apart." if padding else "."),
     )
 

@@ -1,5 +1,7 @@
 """Which divergent branches are worth a finding, and what to try, as SQL."""
 
+from warplens.languages import in_sql
+
 # A test of the thread's index counts if it splits this share of warps, for this many instructions.
 MOST_WARPS = 0.75
 REAL_WORK = 16
@@ -12,7 +14,7 @@ NEARLY_ALL_LANES = 0.9
 # Left out: branches inside libraries, but for loops over the caller's data; and those whose
 # lanes nearly all meet before the rejoin, as when one side has a `return` for errors.
 _BRANCHES = f"""
-    SELECT b.*, file, line, pc, function, rejoin_block, bounded, note, issued, warps,
+    SELECT b.*, file, line, pc, function, rejoin_block, bounded, note, language, issued, warps,
         CASE
             WHEN branch = 'loop' AND idiom = 'retry' THEN 'retry'
             WHEN branch = 'guard' AND body.lanes <= body.executions THEN 'serial'
@@ -70,6 +72,26 @@ _JUDGED = f"""
         AS avoidable
     FROM ({_SHARED_OUT})"""
 
+_FORK = in_sql(
+    lambda its: (
+        "Lanes of one warp take different paths, which run one after the other. Group the "
+        f"work so that the condition is the same for 32 neighbouring {its.thread}s, or move "
+        "what the paths share out of the branch."
+    )
+)
+_SERIAL = in_sql(
+    lambda its: (
+        "One lane works here while the rest of its warp waits. Share the work among the "
+        f"lanes, for example with {its.reduction}."
+    )
+)
+_GUARD = in_sql(
+    lambda its: (
+        "Only some lanes of a warp pass this test, and the rest wait for them. Give the "
+        f"work to 32 neighbouring {its.thread}s at a time, so that whole warps skip it."
+    )
+)
+
 # A line is judged whole, as a loop's first test may be charged for its last.
 DIVERGENT_LINES = f"""
     SELECT profile, 'divergence', b.file, b.line,
@@ -84,18 +106,14 @@ DIVERGENT_LINES = f"""
             WHEN 'loop' THEN 'Lanes leave this loop after different numbers of turns, and wait '
                 || 'for the last. Give a warp items of like size (sort or bin them), or let a '
                 || 'lane that is done take another item.'
-            WHEN 'fork' THEN 'Lanes of one warp take different paths, which run one after the '
-                || 'other. Group the work so that the condition is the same for 32 neighbouring '
-                || 'threads, or move what the paths share out of the branch.'
-            WHEN 'serial' THEN 'One lane works here while the rest of its warp waits. Share the '
-                || 'work among the lanes, for example with a warp or block reduction.'
-            ELSE 'Only some lanes of a warp pass this test, and the rest wait for them. Give the '
-                || 'work to 32 neighbouring threads at a time, so that whole warps skip it.'
+            WHEN 'fork' THEN {_FORK}
+            WHEN 'serial' THEN {_SERIAL}
+            ELSE {_GUARD}
         END || arg_max(note, (idle, note)),
         sum(divergences), sum(executions), sum(idle) / 32
     FROM ({_JUDGED}) b
     LEFT JOIN internal.diverged_lines source
         ON (source.kernel_id, source.file, source.line) = (b.kernel_id, b.file, b.line)
     WHERE (avoidable OR b.line IS NOT NULL) AND (bounded OR implicit IS NOT TRUE)
-    GROUP BY profile, b.file, b.line
+    GROUP BY profile, language, b.file, b.line
     HAVING bool_or(avoidable)"""

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from pathlib import PurePath
 
+from warplens import languages
 from warplens.analysis import banks, patterns, tiles, triton
 from warplens.analysis.patterns import Clues, Explanation, Lanes
 from warplens.analysis.sources import Sources
@@ -66,6 +67,7 @@ def view(reader: Reader) -> str:
             in_pieces=any(0 < abs(other - offset) < example["stride"] for other in offsets[base]),
             other_strides=len(strides[_line(example)]) >= _TREE_STRIDES,
             mean_ratio=example["mean_ratio"],
+            language=languages.named(example["language"]),
         )
         found = _explain(example, clues)
         if example["kernel_id"] in in_triton:

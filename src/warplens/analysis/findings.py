@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from warplens.analysis import divergence, explanations, occupancy, rules, sites
+from warplens.languages import in_sql
 from warplens.trace.columns import INTEGER, TEXT
 from warplens.trace.reader import Definition, Reader, constant_rows
 
@@ -39,22 +40,28 @@ _WORK = f"""
     )
     GROUP BY ALL"""
 
-HEADLINE = """
+_LIMITER = f"""
+    replace(replace(pattern, 'block', {in_sql(lambda its: its.block)}),
+        'shared', {in_sql(lambda its: its.shared)})"""
+_LOCAL_MEMORY = in_sql(lambda its: f"{its.local} memory")
+
+HEADLINE = f"""
     CASE
         WHEN kind = 'uncoalesced' THEN
-            format('uncoalesced access: {:,} sectors where {:,} would do', actual, ideal)
+            format('uncoalesced access: {{:,}} sectors where {{:,}} would do', actual, ideal)
         WHEN kind = 'bank_conflict' THEN
-            format('{}-way {}: {:,} wavefronts where {:,} would do',
-                regexp_replace(format('{:.1f}', actual / ideal), '[.]0$', ''),
+            format('{{}}-way {{}}: {{:,}} wavefronts where {{:,}} would do',
+                regexp_replace(format('{{:.1f}}', actual / ideal), '[.]0$', ''),
                 if(pattern = 'contention', 'conflict of atomics', 'bank conflict'), actual, ideal)
         WHEN kind = 'divergence' THEN
-            format('divergent {}: parts lanes {:.0f}% of the time, idling {:.0f}% of the kernel',
+            format('divergent {{}}: parts lanes {{:.0f}}% of the time, '
+                || 'idling {{:.0f}}% of the kernel',
                 if(pattern IN ('loop', 'retry'), 'loop', 'branch'),
                 greatest(1, 100 * actual / ideal), least(100, 100 * cost / issued))
         WHEN kind = 'low_occupancy' THEN
-            format('low occupancy: {:.0f}%, limited by {}', 100 * actual / ideal, pattern)
-        WHEN pattern = 'spills' THEN 'registers spill to local memory'
-        ELSE format('local memory: {:,} bytes in {:,} requests', actual, ideal)
+            format('low occupancy: {{:.0f}}%, limited by {{}}', 100 * actual / ideal, {_LIMITER})
+        WHEN pattern = 'spills' THEN 'registers spill to ' || {_LOCAL_MEMORY}
+        ELSE {_LOCAL_MEMORY} || format(': {{:,}} bytes in {{:,}} requests', actual, ideal)
     END"""
 
 
@@ -96,7 +103,7 @@ VIEWS: dict[str, Definition] = {
             SELECT launch, kind, kernel, file, line, {HEADLINE} || '. ' || advice, cost, pattern
             FROM internal.waste
             JOIN (SELECT launch, {_RUN} FROM ({_FINISHED})) USING ({_RUN})
-            JOIN (SELECT kernel_id, kernel FROM stored.kernels) USING (kernel_id)
+            JOIN (SELECT kernel_id, kernel, language FROM stored.kernels) USING (kernel_id)
         ) found
         LEFT JOIN stored.prices price
             ON (price.launch, price.kind, true) = (found.launch, found.kind, pattern <> 'spills')

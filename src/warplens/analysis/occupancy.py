@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from warplens import architectures
+from warplens import architectures, languages
 from warplens.analysis import triton
 from warplens.architectures import Architecture
 from warplens.trace.columns import INTEGER, TEXT
@@ -41,6 +41,10 @@ def occupancy(
     return Occupancy(found.fraction, found.blocks, limiter)
 
 
+def limiter_in(language: languages.Language, limiter: str) -> str:
+    return limiter.replace("block", language.block).replace("shared", language.shared)
+
+
 def view(reader: Reader) -> str:
     """Spills and low occupancy, for each way in which one of the user's kernels was launched.
 
@@ -65,13 +69,15 @@ def view(reader: Reader) -> str:
 
 def _judge(shape: Row, architecture: Architecture | None) -> Iterator[Row]:
     threads, registers = shape["threads"], shape["registers"]
+    language = languages.named(shape["language"])
+    thread, block = language.thread, language.block
     if stored := shape["spill_store_bytes"]:
         yield {
             "kind": "local_memory",
             "pattern": "spills",
-            "advice": f"With {registers} registers a thread, ptxas stores {stored:,} bytes and "
+            "advice": f"With {registers} registers a {thread}, ptxas stores {stored:,} bytes and "
             f"loads {shape['spill_load_bytes']:,}. Keep fewer values live at once, unroll less, "
-            "or loosen __launch_bounds__ or -maxrregcount.",
+            f"or {language.allow_registers}.",
             "actual": stored,
             "ideal": shape["spill_load_bytes"],
             "least_blocks": 1,
@@ -84,13 +90,14 @@ def _judge(shape: Row, architecture: Architecture | None) -> Iterator[Row]:
     if blocks == 0 or share > LOW or (share == LOW and limiter != "block size"):
         return
     fit = f"an {architecture.name} multiprocessor holds {blocks} of them"
+    they, members = f"{block.capitalize()}s", f"{threads} {thread}{'s' * (threads != 1)}"
     advice = {
-        "block size": f"Blocks have {threads} thread{'s' * (threads != 1)}, and {fit} at most. "
-        "Use blocks of 128 or 256 threads.",
-        "shared memory": f"Blocks of {threads} threads take {shared:,} bytes of shared memory, "
-        f"so {fit}. Use smaller tiles, or more threads for each tile.",
-        "registers": f"Blocks of {threads} threads take {registers} registers a thread, so {fit}. "
-        "Keep fewer values live at once, or set a limit with __launch_bounds__.",
+        "block size": f"{they} have {members}, and {fit} at most. "
+        f"Use {block}s of 128 or 256 {thread}s.",
+        "shared memory": f"{they} of {members} take {shared:,} bytes of {language.shared} memory, "
+        f"so {fit}. Use smaller tiles, or more {thread}s for each tile.",
+        "registers": f"{they} of {members} take {registers} registers a {thread}, so {fit}. "
+        f"Keep fewer values live at once, or {language.limit_registers}.",
     }
     wave = blocks * architecture.multiprocessors
     yield {

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from warplens.languages import CUDA, Language
+
 SECTOR = 32
 WORD = 4
 
@@ -43,6 +45,7 @@ class Clues(NamedTuple):
     """Its line has accesses with several strides."""
     mean_ratio: float = math.inf
     """Its wavefronts over their ideal, in all its executions."""
+    language: Language = CUDA
 
 
 class Lanes(NamedTuple):
@@ -77,7 +80,7 @@ class Lanes(NamedTuple):
 
 
 def explain_global(addresses: Sequence[int | None], size: int, clues: Clues) -> Explanation:
-    lanes = Lanes.of(addresses)
+    lanes, language = Lanes.of(addresses), clues.language
     distinct = set(lanes.addresses)
     rows = _count_rows(addresses, size)
     # The compiler loads one byte of each word for `a[i] & 1`, so a word is the least element.
@@ -90,15 +93,16 @@ def explain_global(addresses: Sequence[int | None], size: int, clues: Clues) -> 
     ):
         return Explanation("coalesced", "", math.inf)
     if rows <= _FEW_ROWS or (lanes.step == size and lanes.regular):
-        return _explain_rows(lanes, size, rows)
+        return _explain_rows(lanes, size, rows, language)
     if not lanes.regular:
         sectors = len({address // SECTOR for address in distinct})
         remedy = (
-            "If the targets are few, accumulate in shared memory and add each block's totals once. "
+            f"If the targets are few, accumulate in {language.shared} memory and add each "
+            f"{language.block}'s totals once. "
             "If they are many, as in a hash table, only grouping the items by target helps."
             if clues.atomic
             else "Sort or group the indices so that neighbouring lanes use neighbouring elements, "
-            "or keep a small table in shared memory."
+            f"or keep a small table in {language.shared} memory."
         )
         return Explanation(
             "gather",
@@ -109,7 +113,9 @@ def explain_global(addresses: Sequence[int | None], size: int, clues: Clues) -> 
 
 
 def _explain_stride(step: int, size: int, clues: Clues) -> Explanation:
-    whole = f"move it whole, as a vector or with alignas({step})" if step in (4, 8, 16) else ""
+    language = clues.language
+    whole = f"move it whole, as a vector or with {language.aligned.format(step)}"
+    whole *= step in (4, 8, 16)
     fields = "each field in an array of its own (a structure of arrays)"
     if clues.members and not clues.factors and step <= _LARGEST_RECORD:
         return Explanation(
@@ -126,8 +132,8 @@ def _explain_stride(step: int, size: int, clues: Clues) -> Explanation:
         )
     stride = f", a stride of {step // size:,} elements" if step % size == 0 else ""
     remedy = (
-        "Give neighbouring lanes neighbouring elements: in a matrix, let threadIdx.x run along "
-        "the contiguous dimension, or go through a tile in shared memory."
+        f"Give neighbouring lanes neighbouring elements: in a matrix, let {language.index_x} run "
+        f"along the contiguous dimension, or go through a tile in {language.shared} memory."
         if step >= 2 * SECTOR
         else "Give neighbouring lanes neighbouring elements, or store together those that this "
         "access uses."
@@ -149,7 +155,7 @@ def _count_rows(addresses: Sequence[int | None], size: int) -> int:
     return min(len({at - lane * step for lane, at in active}) for step in (size, -size))
 
 
-def _explain_rows(lanes: Lanes, size: int, count: int) -> Explanation:
+def _explain_rows(lanes: Lanes, size: int, count: int, language: Language) -> Explanation:
     length = max(map(len, lanes.runs))
     least_ratio = _FEW_ROWS_RATIO if count <= _FEW_ROWS else LEAST_RATIO
     rows = f"The warp covers {count} separate rows of {length * size} bytes"
@@ -157,12 +163,13 @@ def _explain_rows(lanes: Lanes, size: int, count: int) -> Explanation:
         return Explanation(
             "misaligned",
             f"{rows}, which start in the middle of a {SECTOR}-byte sector. Pad rows to a "
-            f"multiple of {SECTOR} bytes (cudaMallocPitch does), and make blockDim.x larger.",
+            f"multiple of {SECTOR} bytes{language.pitched_rows}, and make {language.block_x} "
+            "larger.",
             least_ratio,
         )
     return Explanation(
         "rows",
-        f"{rows}, but memory moves in sectors of {SECTOR}. Make blockDim.x larger, or let each "
-        "lane use a wider element.",
+        f"{rows}, but memory moves in sectors of {SECTOR}. Make {language.block_x} larger, or let "
+        "each lane use a wider element.",
         least_ratio,
     )

@@ -5,6 +5,7 @@ ranks findings; it is no prediction of time. docs/metrics.md states every thresh
 """
 
 from warplens.analysis.patterns import LEAST_RATIO
+from warplens.languages import in_sql
 
 SLOTS_PER_TRANSFER = 4  # a multiprocessor issues four instructions while it moves a sector
 LEAST_COST = 32
@@ -34,23 +35,42 @@ WASTEFUL_ACCESSES = f"""
 
 LEAST_REGISTER_ARRAY = 32  # bytes; choosing among fewer registers is cheap
 
+_COPIED_PARAMETER = in_sql(
+    lambda its: (
+        f"Each {its.thread} copies a parameter to {its.local} memory, because the kernel "
+        f"writes to it or takes its address. {its.pass_in_place}"
+    )
+)
+_LIBRARYS_DATA = in_sql(
+    lambda its: (
+        f"A library's code keeps data in {its.local} memory here. Only the types or the "
+        "algorithm that you give it can change that."
+    )
+)
+_REGISTER_ARRAY = in_sql(
+    lambda its: (
+        f"An array's index is not a constant, so PTX keeps it in {its.local} memory. ptxas "
+        "fits it in registers here, but must then choose among them all at each use. Unroll the "
+        f"loops that index it, or move it to {its.shared} memory."
+    )
+)
+_LOCAL_ARRAY = in_sql(
+    lambda its: (
+        f"An array or structure lives in {its.local} memory, which is as slow as global "
+        "memory, because its index is not a constant or its address is taken. Unroll the loops "
+        f"that index it, or move it to {its.shared} memory."
+    )
+)
+
 # Left out: printf's arguments, which Numba also clears on entry, the slow path of `sin` and its
 # kin, and debug builds, in which nearly everything is local.
 LOCAL_ACCESSES = f"""
     SELECT profile, 'local_memory', code.file, code.line, 'array',
         CASE
-            WHEN idiom = 'parameter' THEN 'Each thread copies a parameter to local memory, because '
-                || 'the kernel writes to it or takes its address. Leave it unchanged and declare '
-                || 'it const __grid_constant__, or pass a pointer.'
-            WHEN library OR collective THEN 'A library''s code keeps data in local memory here. '
-                || 'Only the types or the algorithm that you give it can change that.' || note
-            WHEN stack_bytes = 0 AND code.function = mangled THEN 'An array''s index is not a '
-                || 'constant, so PTX keeps it in local memory. ptxas fits it in registers here, '
-                || 'but must then choose among them all at each use. Unroll the loops that index '
-                || 'it, or move it to shared memory.' || note
-            ELSE 'An array or structure lives in local memory, which is as slow as global memory, '
-                || 'because its index is not a constant or its address is taken. Unroll the loops '
-                || 'that index it, or move it to shared memory.' || note
+            WHEN idiom = 'parameter' THEN {_COPIED_PARAMETER}
+            WHEN library OR collective THEN {_LIBRARYS_DATA} || note
+            WHEN stack_bytes = 0 AND code.function = mangled THEN {_REGISTER_ARRAY} || note
+            ELSE {_LOCAL_ARRAY} || note
         END,
         local_bytes, local_requests, local_bytes / 32 * {SLOTS_PER_TRANSFER}
     FROM internal.judged_accesses

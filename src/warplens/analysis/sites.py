@@ -15,7 +15,7 @@ SITES = f"""
             if(code.line IS NULL, coalesce(near_file, code.file), code.file) AS file,
             coalesce(code.line, near_line) AS line,
             if(code.library AND NOT kernels.library, code.file, called_file) AS called_file),
-        mangled, debug, local_array_bytes,
+        mangled, debug, local_array_bytes, language,
         code.file LIKE '%.py' AND (code.file, code.line) = (kernels.file, kernels.line)
             AS is_at_def,
         coalesce(

@@ -15,7 +15,7 @@ def kernels(reader: Reader) -> list[Row]:
             sum(profiled)::BIGINT AS profiled,
             sum(failed)::BIGINT AS failed, sum(judged)::BIGINT AS judged,
             any_value(file) AS file, any_value(line) AS line, any_value(level) AS level,
-            bool_or(library) AS library, bool_or(debug) AS debug,
+            bool_or(library) AS library, bool_or(debug) AS debug, max(language) AS language,
             sum(cycles)::BIGINT AS cycles,
             {sums()}
         FROM (
@@ -68,7 +68,7 @@ def _waste(reader: Reader) -> list[Row]:
     if not reader.count("profiles"):
         return []
     waste = """
-        SELECT waste.*, kernel, coalesce(files.library, kernels.library) AS library
+        SELECT waste.*, kernel, language, coalesce(files.library, kernels.library) AS library
         FROM internal.waste JOIN stored.kernels USING (kernel_id)
         LEFT JOIN (SELECT DISTINCT file, library FROM stored.code) files
             ON files.file = waste.file"""
@@ -87,6 +87,7 @@ def _merged(rows: str, times: str) -> str:
     """One row for each kind, kernel and line, explained by its costliest instance."""
     return f"""
         SELECT kind, kernel, file, line, bool_and(library) AS library,
+            max(language) AS language,
             arg_max(pattern, (cost, advice)) AS pattern, arg_max(advice, (cost, advice)) AS advice,
             {sums(("actual", "ideal", "cost", "issued"), times)},
             sum(launches)::BIGINT AS launches, min(first_launch) AS first_launch

@@ -6,7 +6,7 @@ import ctypes
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from warplens import ptx
+from warplens import languages, ptx
 from warplens.engine import _native
 from warplens.engine._native import Direction, Exit, Space, Trouble
 from warplens.engine.memory import BASE, SIZE, Allocation, Kind
@@ -39,6 +39,7 @@ class FaultWriter:
     ) -> None:
         self.kernel, self.grid, self.block, self.shared = kernel, grid, block, shared
         self.cooperative = cooperative
+        self.language = languages.of_target(kernel.module.options)
 
     def indices(self, thread_block: int, thread: int) -> tuple[str, str]:
         """`x,y,z` of a block and of a thread, from their numbers."""
@@ -85,9 +86,7 @@ class FaultWriter:
         segment = self.kernel.segments[fault.place]
         match fault.trouble:
             case Trouble.STACK_OVERFLOW:
-                return "stack_overflow", (
-                    "overflows its stack. Recurse less deeply, or raise cudaLimitStackSize"
-                )
+                return "stack_overflow", f"overflows its stack. {self.language.deepen_stack}"
             case Trouble.BAD_BARRIER:
                 return "barrier", f"uses barrier {fault.value}, but they are numbered 0 to 15"
             case Trouble.BAD_TARGET if segment.exit is Exit.CALL:
@@ -138,21 +137,24 @@ class FaultWriter:
         if allocation and allocation.is_gone and allocation.address <= address < allocation.end:
             return "use_after_free", f"{action} {place}"
         if site.space not in (Space.GENERIC, space) and site.space is not Space.CONSTANT:
-            place += f", with an instruction for {site.space.name.lower()} memory"
+            spoken = {Space.SHARED: self.language.shared, Space.LOCAL: self.language.local}
+            meant = spoken.get(site.space, site.space.name.lower())
+            place += f", with an instruction for {meant} memory"
         return "out_of_bounds", f"{action} {place}"
 
     def _place(self, address: int, size: int) -> tuple[Space, str, Allocation | None]:
         """An address in terms of what lies nearest to it."""
         if abs(offset := address - _native.SHARED_WINDOW) <= _NEAR_A_WINDOW:
+            shared = self.language.shared
             if not self.shared:
-                advice = "Give its size as the third argument of <<<...>>>"
-                return Space.SHARED, f"of shared memory, but the launch has none. {advice}", None
+                place = f"of {shared} memory, but the launch has none. {self.language.give_shared}"
+                return Space.SHARED, place, None
             name, start, end = min(self.shared, key=lambda s: max(s[1] - offset, offset - s[2]))
-            name = name if " " in name else f"shared variable {_source_name(name)}"
+            name = name if " " in name else f"{shared} variable {_source_name(name)}"
             return Space.SHARED, _relative(offset - start, size, end - start, name), None
         if abs(offset := address - _native.LOCAL_WINDOW) <= _NEAR_A_WINDOW:
-            stack = self.kernel.stack_bytes
-            return Space.LOCAL, _relative(offset, size, stack, "its local memory"), None
+            name = f"its {self.language.local} memory"
+            return Space.LOCAL, _relative(offset, size, self.kernel.stack_bytes, name), None
         if abs(offset := address - _native.PARAMETER_WINDOW - PARAMETERS) <= _NEAR_A_WINDOW:
             total = self.kernel.parameter_bytes
             return Space.PARAMETER, _relative(offset, size, total, "the kernel's arguments"), None
@@ -191,14 +193,14 @@ class FaultWriter:
             clauses.append(f"{who} {what} at {self.source_line(pc)}")
         block = _coordinates(waits[0].thread_block, self.grid)
         message = (
-            f"block ({block}) is deadlocked: {'; '.join(clauses)}. "
-            "Every thread that a barrier or a member mask counts on must come to it"
+            f"block ({block}) is deadlocked: {'; '.join(clauses)}. {self.language.barrier_rule}"
         )
         return Fault("deadlock", next(iter(stations))[0], message)
 
     def _station(self, wait: _native.Fault) -> tuple[int | None, str]:
         if wait.trouble is Trouble.SPIN:
-            return self.kernel.unit.sites[wait.place].pc, "for shared memory to change"
+            what = f"for {self.language.shared} memory to change"
+            return self.kernel.unit.sites[wait.place].pc, what
         segment = self.kernel.segments[wait.place]
         if segment.exit is Exit.MEET:
             return segment.pc, f"for lanes {wait.value:#010x}"

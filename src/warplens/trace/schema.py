@@ -51,6 +51,7 @@ TABLES: dict[str, dict[str, str]] = {
         "may_wait": FLAG,  # it branches on what other threads write meanwhile
         "static_shared_bytes": INTEGER,
         "local_array_bytes": INTEGER,  # for each thread, in the PTX
+        "language": TEXT,  # cuda or opencl
     },
     "assembly": {"kernel_id": INTEGER, "text": TEXT},
     "sources": {"file": TEXT, "text": TEXT},

@@ -5,7 +5,10 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
+from warplens import languages
+from warplens.analysis.occupancy import limiter_in
 from warplens.analysis.report import cost
+from warplens.languages import Language
 from warplens.trace import Manifest
 from warplens.trace.reader import Row
 from warplens.view import imported, modelled, terminal
@@ -62,9 +65,10 @@ def _print_kernel(page: Page, kernel: Row, places: Places, arch: str | None) -> 
     if kernel["kernel"] != kernel["name"]:
         page.line((clip(kernel["kernel"], page.width - 2), DIM), indent=2)
     page.line()
-    facts = [*_launches(kernel)]
+    language = languages.named(kernel["language"])
+    facts = [*_launches(kernel, language)]
     if kernel["profiled"]:
-        facts += [*_counters(kernel), *_resources(kernel["shapes"], arch)]
+        facts += [*_counters(kernel, language), *_resources(kernel["shapes"], arch, language)]
     if kernel["model"]:
         facts += modelled.facts(kernel)
     for label, text in facts:
@@ -79,11 +83,11 @@ def _print_kernel(page: Page, kernel: Row, places: Places, arch: str | None) -> 
         modelled.print_stalls(page, kernel["model"], places)
 
 
-def _launches(kernel: Row) -> Iterator[tuple[str, str]]:
+def _launches(kernel: Row, language: Language) -> Iterator[tuple[str, str]]:
     shapes = kernel["shapes"]
     for index, shape in enumerate(shapes):
         text = f"{shape['launches']:,} with grid {_extent(shape['grid'])}"
-        yield "" if index else "launches", f"{text} and block {_extent(shape['block'])}"
+        yield "" if index else "launches", f"{text} and {language.block} {_extent(shape['block'])}"
     if others := kernel["launches"] - sum(shape["launches"] for shape in shapes):
         yield "", f"{others:,} of other shapes"
     if kernel["failed"]:
@@ -92,20 +96,20 @@ def _launches(kernel: Row) -> Iterator[tuple[str, str]]:
         yield "", f"{unprofiled:,} not profiled"
 
 
-def _counters(kernel: Row) -> Iterator[tuple[str, str]]:
+def _counters(kernel: Row, language: Language) -> Iterator[tuple[str, str]]:
     yield (
         "instructions",
-        f"{kernel['warp_instructions']:,} by warps, {kernel['thread_instructions']:,} by threads "
-        f"({_lanes_active(kernel)} of lanes)",
+        f"{kernel['warp_instructions']:,} by warps, {kernel['thread_instructions']:,} by "
+        f"{language.thread}s ({_lanes_active(kernel)} of lanes)",
     )
     yield "branches", f"{kernel['branches']:,}, of which {kernel['divergent_branches']:,} diverge"
     if kernel["global_requests"]:
         yield "global memory", _transfers(kernel, "global", "sectors")
     if kernel["shared_requests"]:
-        yield "shared memory", _transfers(kernel, "shared", "wavefronts")
+        yield f"{language.shared} memory", _transfers(kernel, "shared", "wavefronts")
     if kernel["local_requests"]:
         requests = counted(kernel["local_requests"], "request")
-        yield "local memory", f"{requests}, {kernel['local_bytes']:,} bytes"
+        yield f"{language.local} memory", f"{requests}, {kernel['local_bytes']:,} bytes"
     if accesses := kernel["texture_accesses"]:
         text = f"{counted(accesses, 'request')} to textures and surfaces"
         yield "textures", f"{text}, whose bytes are not among the global ones"
@@ -122,7 +126,9 @@ def _transfers(kernel: Row, space: str, unit: str) -> str:
     return text if merged == actual else f"{text}; {merged:,} once ptxas merges adjacent accesses"
 
 
-def _resources(shapes: list[Row], arch: str | None) -> Iterator[tuple[str, str]]:
+def _resources(
+    shapes: list[Row], arch: str | None, language: Language
+) -> Iterator[tuple[str, str]]:
     assembled = next((shape for shape in shapes if shape["registers"] is not None), None)
     if assembled is None:
         yield "registers", "unknown, as ptxas is missing or refused the PTX (see `warplens doctor`)"
@@ -131,23 +137,24 @@ def _resources(shapes: list[Row], arch: str | None) -> Iterator[tuple[str, str]]
         spills = f"spills store {stored:,} bytes and load {loaded:,}" if stored else "no spills"
         spills = "spills unknown" if stored is None else spills
         stack = f", {size:,} bytes of stack" if (size := assembled["stack_bytes"]) else ""
-        yield "registers", f"{assembled['registers']} a thread on {arch}, {spills}{stack}"
-    texts = [_occupancy(shape) for shape in shapes if shape["occupancy"] is not None]
+        each = f"{assembled['registers']} a {language.thread}"
+        yield "registers", f"{each} on {arch}, {spills}{stack}"
+    texts = [_occupancy(shape, language) for shape in shapes if shape["occupancy"] is not None]
     for index, text in enumerate(dict.fromkeys(texts)):
         yield "" if index else "occupancy", text
 
 
-def _occupancy(shape: Row) -> str:
+def _occupancy(shape: Row, language: Language) -> str:
     text = f"{shape['occupancy']:.0%}"
     if shape["registers"] is None:
         text = f"at most {text}"
     if shape["limited_by"] != "nothing":
-        text += f", limited by {shape['limited_by']}"
-    blocks = counted(shape["blocks_per_multiprocessor"], "block")
-    text += f": {blocks} of {counted(math.prod(shape['block']), 'thread')} on each SM"
-    return text + (
-        f", with {size:,} shared bytes a block" if (size := shape["shared_bytes"]) else ""
-    )
+        text += f", limited by {limiter_in(language, shape['limited_by'])}"
+    blocks = counted(shape["blocks_per_multiprocessor"], language.block)
+    text += f": {blocks} of {counted(math.prod(shape['block']), language.thread)} on each SM"
+    if size := shape["shared_bytes"]:
+        text += f", with {size:,} {language.shared} bytes a {language.block}"
+    return text
 
 
 def _print_traffic(page: Page, traffic: list[Row]) -> None:

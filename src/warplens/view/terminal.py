@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any, TextIO
 
+from warplens import languages
 from warplens.analysis import probes, summary, tasks
 from warplens.analysis.trace import open_reader
 from warplens.trace import Manifest
@@ -135,9 +136,12 @@ def notes_on(kernels: list[Row], about: Manifest) -> list[str]:
             "for counts that reflect a release."
         )
     elif debugged:
+        notes.append(languages.named(debugged[0]["language"]).optimise)
+    in_opencl = [kernel for kernel in profiled if kernel["language"] == languages.OPENCL.name]
+    if any(kernel["shared_requests"] or kernel["local_requests"] for kernel in in_opencl):
         notes.append(
-            "This is a debug build (-G), whose code is not optimised. Build with -lineinfo "
-            "in its place for counts that reflect a release."
+            "Counters have the GPU's names: `shared` is OpenCL's local memory, and `local` its "
+            "private memory. A block is a work-group, and a warp is 32 of its work-items."
         )
     if any(kernel["profiled"] + kernel["failed"] < kernel["launches"] for kernel in kernels):
         notes.append("Counts leave out the launches that --kernels or --launches did not select.")

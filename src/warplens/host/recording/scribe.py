@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from warplens import ptx
+from warplens import languages, ptx
 from warplens.host.recording.assembler import Assembler
 from warplens.host.recording.listing import Place, describe, locate
 from warplens.host.recording.profiles import Profiles
@@ -222,6 +222,7 @@ class Scribe:
             may_wait=kernel.may_wait,
             static_shared_bytes=kernel.shared_bytes,
             local_array_bytes=kernel.local_bytes,
+            language=languages.of_target(kernel.module.options).name,
         )
         self._kernels[kernel] = known
         return known

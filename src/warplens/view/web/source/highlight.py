@@ -9,9 +9,11 @@ from pygments.lexers import get_lexer_by_name
 from pygments.token import Token, _TokenType
 
 from warplens.analysis.sources import Sources
+from warplens.languages import OPENCL
 from warplens.trace.reader import Reader
 from warplens.view.text import clip, printable
 from warplens.view.web.scene import kept
+from warplens.view.web.source import opencl
 
 _LONGEST_LINE = 400
 _CLASSES = {
@@ -48,13 +50,25 @@ def source(reader: Reader, file: str, first: int, last: int) -> list[Markup]:
     )
     shown = (line.rstrip().expandtabs(4) for line in lines[first - 1 : last])
     text = "".join(printable(clip(line, _LONGEST_LINE)) + "\n" for line in shown)
-    tokens = get_lexer_by_name("cuda", stripnl=False).get_tokens("/*" * in_comment + "\n" + text)
-    return list(_rows(tokens))[1:]
+    tokens = opencl.tokens if _is_opencl(reader, file) else _cuda_tokens
+    return list(_rows(tokens("/*" * in_comment + "\n" + text)))[1:]
 
 
 def instruction(text: str, opcode: str) -> Markup:
     pieces = _ASSEMBLY.finditer(printable(clip(text, _LONGEST_LINE)))
     return Markup().join(_span("f" if p[0] == opcode else p.lastgroup, p[0]) for p in pieces)
+
+
+@kept
+def _is_opencl(reader: Reader, file: str) -> bool:
+    """By the kernels that have code in the file, whatever its name."""
+    sql = """FROM stored.code JOIN stored.kernels USING (kernel_id)
+        WHERE code.file = ? AND language = ? LIMIT 1"""
+    return bool(reader.rows(sql, [file, OPENCL.name]))
+
+
+def _cuda_tokens(text: str) -> Iterator[tuple[_TokenType, str]]:
+    return get_lexer_by_name("cuda", stripnl=False).get_tokens(text)
 
 
 def _rows(tokens: Iterable[tuple[_TokenType, str]]) -> Iterator[Markup]:
