@@ -5,11 +5,12 @@ BUILD_INPUTS := pyproject.toml CMakeLists.txt $(shell find native -type f -not -
 # The tests compile CUDA programs: with the machine's own nvcc, or else with the one from PyPI.
 COMPILER := $(if $(shell command -v nvcc),,--group compiler)
 SYSTEM_PACKAGES := chromium clang-19 libomp-19-dev libtbb-dev
+SYSTEM_PACKAGES += clinfo libclblast-dev libclc-19 ocl-icd-opencl-dev
 APT := $(if $(filter 0,$(shell id -u)),,sudo) apt-get --yes --quiet --no-install-recommends
 ensure = dpkg -s $(1) >/dev/null 2>&1 || { $(APT) update && $(APT) install $(1); }
 
-.PHONY: system-packages demo test test-slow test-clients test-numba lint format benchmark test-gpu
-.PHONY: install install-dev install-clients clean
+.PHONY: system-packages demo test test-slow test-clients test-numba test-piglit test-gpu
+.PHONY: lint format benchmark install install-dev install-clients clean
 
 demo: install
 	$(BIN)/warplens demo
@@ -25,6 +26,10 @@ test-clients: install-clients
 
 test-numba: install-dev
 	$(BIN)/python -m tests.clients.numba_suite
+
+test-piglit: install-dev
+	@$(call ensure,pocl-opencl-icd)
+	$(BIN)/python -m tests.opencl.piglit
 
 lint: install-dev
 	$(BIN)/ruff check
@@ -52,7 +57,7 @@ install-dev: install .venv/installed-dev system-packages
 install-clients: install-dev .venv/installed-clients
 	@$(call ensure,gcc-offload-nvptx)
 
-# The tests profile programs that use oneTBB and both compilers' OpenMP, and drive a browser.
+# The tests profile programs that use OpenCL, oneTBB and both compilers' OpenMP, and drive a browser.
 system-packages:
 	@$(call ensure,$(SYSTEM_PACKAGES))
 

@@ -8,7 +8,8 @@ endif()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS list_entries.py)
 
 add_library(shim SHARED
-  channel.cpp driver.cpp driver_entries.cpp launch.cpp memory.cpp python.cpp redirect.cpp registry.cpp runtime.cpp tasks.cpp)
+  channel.cpp driver.cpp driver_entries.cpp launch.cpp memory.cpp opencl.cpp python.cpp
+  redirect.cpp registry.cpp runtime.cpp tasks.cpp)
 target_include_directories(shim SYSTEM PRIVATE "${CUDA_HEADERS}" "${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_options(shim PRIVATE -fno-exceptions -fno-rtti -ffunction-sections)
 target_link_libraries(shim PRIVATE ${CMAKE_DL_LIBS} pthread)

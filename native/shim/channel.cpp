@@ -24,6 +24,7 @@
 #include <cstring>
 #include <mutex>
 #include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include "memory.h"
@@ -62,6 +63,11 @@ thread_local Word posted_in_a_row;
 thread_local int connection = -1;
 thread_local bool serves_callbacks = false;
 thread_local bool in_call = false;
+
+// A call that is made within another needs a connection of its own.
+constexpr int kMostNesting = 64;
+thread_local int reentrant_connections[kMostNesting];
+thread_local int reentrant_count, nesting;
 
 // The program may clear its environment before its first call. The name is an abstract one.
 __attribute__((constructor)) void find_server() {
@@ -244,7 +250,8 @@ int new_socket() {
     files.rlim_cur = files.rlim_max;
     if (setrlimit(RLIMIT_NOFILE, &files)) break;
   }
-  give_up("cannot open a socket. Each thread that calls CUDA needs one, so raise `ulimit -n`.");
+  give_up(
+      "cannot open a socket. Each thread that uses the device needs one, so raise `ulimit -n`.");
 }
 
 bool reach_server(int socket) {
@@ -261,18 +268,21 @@ int open_connection(const char* role, Word posted) {
   sockets->push_back(opened);
   lock.unlock();
   if (!reach_server(opened))
-    give_up(server.sun_path[1] ? "called CUDA after its `warplens run` had stopped serving."
+    give_up(server.sun_path[1] ? "used the device after its `warplens run` had stopped serving."
                                : "cannot find warplens. Keep WARPLENS_SOCKET in its environment.");
   exchange(opened, role, nullptr, {identity, Word(syscall(SYS_gettid)), posted});
   return opened;
 }
 
-void close_connection(void*) {
+void close_connections(void*) {
   if (state != State::Connected) return;
   std::lock_guard lock(sockets_lock);
-  sockets->erase(std::find(sockets->begin(), sockets->end(), connection));
-  close(connection);
-  connection = -1;
+  auto drop = [](int socket) {
+    sockets->erase(std::find(sockets->begin(), sockets->end(), socket));
+    close(socket);
+  };
+  if (connection >= 0) drop(std::exchange(connection, -1));
+  while (reentrant_count) drop(reentrant_connections[--reentrant_count]);
 }
 
 void leave_to_parent() {
@@ -287,10 +297,21 @@ void connect_process() {
   if (getrandom(&identity, sizeof identity, 0) < 0) give_up("has no source of random numbers");
   sockets = new std::vector<int>;
   posting = new Posting;
-  pthread_key_create(&thread_exit, close_connection);
+  pthread_key_create(&thread_exit, close_connections);
   pthread_atfork([] { sockets_lock.lock(); }, [] { sockets_lock.unlock(); }, leave_to_parent);
   open_connection("process", 0);
   state = State::Connected;
+}
+
+int connect_thread(const char* role) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, connect_process);
+  std::unique_lock lock(posting->lock);
+  posting->threads += !serves_callbacks;
+  Word posted = posting->count;
+  lock.unlock();
+  pthread_setspecific(thread_exit, &connection);
+  return open_connection(role, posted);
 }
 
 }  // namespace
@@ -302,16 +323,7 @@ int call(const char* name, const void* site, std::initializer_list<Word> argumen
   in_call = true;
   const TaskCut cut;
   int saved_errno = errno;
-  if (connection < 0) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, connect_process);
-    std::unique_lock lock(posting->lock);
-    posting->threads += !serves_callbacks;
-    Word posted = posting->count;
-    lock.unlock();
-    connection = open_connection("thread", posted);
-    pthread_setspecific(thread_exit, &connection);
-  }
+  if (connection < 0) connection = connect_thread("thread");
   int status = exchange(connection, name, site, arguments, payload, result);
   errno = saved_errno;
   posted_in_a_row = 0;
@@ -337,6 +349,23 @@ int call_repeatable(const char* name, const void* site, std::initializer_list<Wo
   lock.lock();
   if (status != cudaSuccess || posting->accepted.size() == kMostAccepted) posting->accepted.clear();
   if (status == cudaSuccess) posting->accepted.insert(key);
+  return status;
+}
+
+std::optional<int> call_reentrant(const char* name, const void* site,
+                                  std::initializer_list<Word> arguments, std::string_view payload,
+                                  std::string* result) {
+  if (state == State::Orphaned) return std::nullopt;
+  if (nesting == kMostNesting) give_up("has more than 64 OpenCL callbacks within one another");
+  const TaskCut cut;
+  int saved_errno = errno;
+  if (nesting == reentrant_count) {
+    reentrant_connections[nesting] = connect_thread("opencl");
+    ++reentrant_count;
+  }
+  int status = exchange(reentrant_connections[nesting++], name, site, arguments, payload, result);
+  --nesting;
+  errno = saved_errno;
   return status;
 }
 

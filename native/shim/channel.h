@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,6 +18,12 @@ int call(const char* name, const void* site, std::initializer_list<Word> argumen
 // Such a repeat does not wait for an answer, as long as only one thread uses the device.
 int call_repeatable(const char* name, const void* site, std::initializer_list<Word> arguments,
                     std::string_view payload);
+
+// A call of OpenCL, whose callbacks may make calls of their own. There is no status in a process
+// that can have no device.
+std::optional<int> call_reentrant(const char* name, const void* site,
+                                  std::initializer_list<Word> arguments, std::string_view payload,
+                                  std::string* result);
 
 // Tells warplens of trouble, such as a closed library. That is no call: the process may still fork.
 void report(const char* role, std::string_view text);

@@ -133,7 +133,8 @@ def test_program_gets_the_environment_that_warplens_got(warplens_cli):
     done = warplens_cli("run", "/usr/bin/env", env={"A": "b=c"})
     given = dict(line.split("=", 1) for line in done.stdout.splitlines())
     others = {name for name in given if not name.startswith("WARPLENS_")}
-    assert others == {"A", "LD_LIBRARY_PATH", "LD_PRELOAD", "ASAN_OPTIONS", "PYTHONPATH"}
+    ours = {"LD_LIBRARY_PATH", "LD_PRELOAD", "ASAN_OPTIONS", "PYTHONPATH", "OCL_ICD_VENDORS"}
+    assert others == {"A", *ours}
     assert given["A"] == "b=c"
 
 

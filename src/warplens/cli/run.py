@@ -188,7 +188,7 @@ def profile(
         path = output or _default_trace(command[0], force)
         recorder = Recorder(path, list(command), settings.architecture.name, force, streams)
         status = session.record([name, *rest], recorder, settings, say)
-    if streams and (not settings.tasks or settings.tasks.cuda.has_work):
+    if streams and (not settings.tasks or settings.tasks.ledger.has_work):
         failed = _simulate(path, streams, detail, status)
         status = status or int(failed)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from warplens.engine import _native
 from warplens.engine.assembler import arrange, assemble
+from warplens.engine.environment import PLAIN, Environment
 from warplens.engine.launch import Launch
 from warplens.engine.lowering import Routine, lower
 from warplens.engine.results import Dim3, Listed
@@ -58,9 +59,10 @@ class Kernel:
         shared_bytes: int = 0,
         cooperative: bool = False,
         capture: Capture | None = None,
+        environment: Environment = PLAIN,
     ) -> Launch:
         """A launch that has yet to run. Whether a GPU would accept it is for the caller to say."""
-        return Launch(self, grid, block, arguments, shared_bytes, cooperative, capture)
+        return Launch(self, grid, block, arguments, shared_bytes, cooperative, capture, environment)
 
     def program(self, observed: bool) -> _native.Program:
         return self._observable_program if observed else self._program

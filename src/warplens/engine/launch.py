@@ -26,10 +26,12 @@ from warplens.trace.schema import ACCESS_COUNTERS, BLOCK_COUNTERS
 
 if TYPE_CHECKING:
     from warplens.engine.capture import Capture
+    from warplens.engine.environment import Environment
     from warplens.engine.kernel import Kernel
 
 _THREADS_PER_MULTIPROCESSOR = 2048
 _GRID_WORKSPACE_BYTES = 256
+_DYNAMIC = "dynamic shared memory"
 _LANES = BLOCK_COUNTERS.index("lanes")
 
 
@@ -45,6 +47,7 @@ class Launch:
         shared_bytes: int,
         cooperative: bool,
         capture: Capture | None,
+        environment: Environment,
     ) -> None:
         device, unit = kernel.device, kernel.unit
         self.kernel = kernel
@@ -61,9 +64,17 @@ class Launch:
             device.multiprocessors,
             *divmod(self._workspace.address if self._workspace else 0, 1 << 32),
             unit.shared.dynamic_start,
+            *environment.registers,
             next(device.launches),
         )
-        shared = unit.shared.spans(shared_bytes)
+        if pieces := environment.shared_arguments:
+            shared = unit.shared.spans([(piece.name, piece.size) for piece in pieces])
+            pointing = bytearray(arguments)
+            for piece, (_, start, _) in zip(pieces, shared[-len(pieces) :], strict=True):
+                struct.pack_into("<Q", pointing, piece.offset, start)
+            arguments = bytes(pointing)
+        else:
+            shared = unit.shared.spans([(_DYNAMIC, shared_bytes)] if shared_bytes else [])
         self._faults = FaultWriter(kernel, grid, block, shared, cooperative)
         self._services = Services(kernel, self._faults)
         self._capture = capture.observer(kernel, math.prod(grid)) if capture else None

@@ -58,12 +58,12 @@ class SharedMemory:
             self._packed.add(variable.size, variable.align)
         return self.addresses[variable]
 
-    def spans(self, dynamic_bytes: int) -> list[tuple[str, int, int]]:
-        """The name, start and end of each valid range."""
+    def spans(self, dynamic: Sequence[tuple[str, int]]) -> list[tuple[str, int, int]]:
+        """The name, start and end of each valid range, with `dynamic` names and sizes last."""
         spans = [("reserved shared memory", 0, RESERVED_SHARED)] if self.uses_reserved else []
         spans += [(v.name, start, start + v.size) for v, start in self.addresses.items()]
-        if dynamic_bytes:
-            spans.append(
-                ("dynamic shared memory", self.dynamic_start, self.dynamic_start + dynamic_bytes)
-            )
+        start = self.dynamic_start
+        for name, size in dynamic:
+            spans.append((name, start, start + size))
+            start = align(start + size + _SHARED_GUARD, _SHARED_ALIGNMENT)
         return spans

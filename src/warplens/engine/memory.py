@@ -129,6 +129,15 @@ class AddressSpace:
             allocation = Allocation(next(_numbers), address, buffer.nbytes, Kind.HOST, name, origin)
             return self._admit(allocation, buffer)
 
+    def as_constant(self, address: int, size: int, origin: str) -> Allocation:
+        """A second address, in the constant window, for a part of a live allocation."""
+        with self._lock:
+            storage = self.view(address, size)
+            assert storage is not None
+            alias = self._reserve(size, Kind.CONSTANT)
+            allocation = Allocation(next(_numbers), alias, size, Kind.CONSTANT, origin=origin)
+            return self._admit(allocation, storage)
+
     def free(self, allocation: Allocation) -> None:
         with self._lock:
             allocation.freed = True

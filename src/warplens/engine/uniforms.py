@@ -2,7 +2,7 @@
 
 import struct
 
-from warplens.engine import _native
+from warplens.engine import _native, environment
 from warplens.engine.steps import Step, Uniform
 
 BLOCK_NUMBER = "block number"
@@ -15,9 +15,11 @@ _HEADER = (
     BLOCK_NUMBER,
     *(f"%{name}.{axis}" for name in ("ntid", "nctaid") for axis in _AXES),
     *("%dynamic_smem_size", "%total_smem_size", "%nsmid", "%envreg1", "%envreg2", DYNAMIC_SHARED),
+    *environment.REGISTERS,
+    "padding",
     *("%gridid", "high word of %gridid"),
 )
-_LAUNCH_HEADER = struct.Struct(f"<16x{len(_HEADER) - 6}IQ")
+_LAUNCH_HEADER = struct.Struct(f"<16x{len(_HEADER) - 7}I4xQ")
 HEADER = {name: Uniform(_native.UNIFORM + 4 * index) for index, name in enumerate(_HEADER)}
 PARAMETERS = 256
 """Where the kernel's arguments start."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol, Self
 
 from warplens import ptx
+from warplens.engine.environment import PLAIN, Environment
 from warplens.engine.memory import AddressSpace, Allocation
 from warplens.engine.results import Dim3, Listed, Outcome
 from warplens.engine.textures import Textures
@@ -63,6 +64,7 @@ class Kernel(Protocol):
         shared_bytes: int,
         cooperative: bool,
         capture: Capture | None = None,
+        environment: Environment = PLAIN,
     ) -> Launch: ...
 
 

@@ -10,13 +10,17 @@ from pathlib import Path
 from warplens.host.channel import Channel
 from warplens.host.context import Context
 from warplens.host.mirror import Mirror
+from warplens.host.waits import LatestWork
 
 _POLL_S = 0.001
 
 
 class Client:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, inherited: tuple[int, ...]) -> None:
         self.context = context
+        self.inherited = inherited
+        """The last work of the processes that had ended when this one began."""
+        self.latest = LatestWork()
         self.mirror = Mirror(context.memory, context.process)
         self.executable = "the program"
         with contextlib.suppress(OSError):

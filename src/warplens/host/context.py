@@ -9,12 +9,13 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from warplens.architectures import Architecture
+from warplens.engine.environment import PLAIN, Environment
 from warplens.engine.memory import Allocation, Kind, OutOfMemory
 from warplens.engine.results import Dim3, Outcome
 from warplens.errors import WarplensError
@@ -23,6 +24,9 @@ from warplens.host.backend import Backend, Kernel, Launch, LoadedModule
 from warplens.host.journal import Journal, LaunchRecord
 from warplens.host.operations import Operation, Queue, Scheduler
 from warplens.host.shapes import Extent, Pitched
+
+if TYPE_CHECKING:
+    from warplens.engine.capture import Capture
 
 _LARGEST_DEVICE = 48 << 30  # leaves room in the address space for guards and freed ranges
 _POLL_S = 0.002
@@ -34,6 +38,13 @@ class Configuration(NamedTuple):
     shared_bytes: int = 0
     """Dynamic shared memory."""
     cooperative: bool = False
+    environment: Environment = PLAIN
+
+    def prepare(self, kernel: Kernel, arguments: bytes, capture: "Capture | None" = None) -> Launch:
+        grid, block, shared_bytes, cooperative, environment = self
+        return kernel.launch(
+            grid, block, arguments, shared_bytes, cooperative, capture, environment
+        )
 
 
 class Context:
@@ -132,7 +143,7 @@ class Context:
         arguments: bytes,
         queue: Queue,
     ) -> Operation:
-        grid, block, shared_bytes, cooperative = configuration
+        grid, block, *_ = configuration
         if self.trial.costs is not None:
             return self._trial_launch(kernel, configuration, arguments, queue, self.trial.costs)
         record = self.announce(configuration, queue)
@@ -142,7 +153,7 @@ class Context:
 
         def prepare(version: Kernel) -> Launch:
             capture = streams.request(block) if streams else None
-            return version.launch(grid, block, arguments, shared_bytes, cooperative, capture)
+            return configuration.prepare(version, arguments, capture)
 
         if self._probed_launch and self.journal.selects(record, kernel.name):
             launch: Launch = self._probed_launch(module, kernel, record, prepare)
@@ -180,20 +191,17 @@ class Context:
         queue: Queue,
         costs: list[int],
     ) -> Operation:
-        grid, block, shared_bytes, cooperative = configuration
-        launch = kernel.launch(grid, block, arguments, shared_bytes, cooperative)
+        launch, blocks = configuration.prepare(kernel, arguments), math.prod(configuration.grid)
 
         def work() -> None:
             outcome = launch.run()
             self._take_effects(outcome)
-            costs.append(
-                trials.cost(kernel, outcome, math.prod(grid), self.backend.multiprocessors)
-            )
+            costs.append(trials.cost(kernel, outcome, blocks, self.backend.multiprocessors))
             if outcome.faults:
                 self.journal.finished(self.announce(configuration, queue), kernel, outcome)
 
         name = f"trial of {kernel.name}"
-        return Operation("call", name, work, launch=launch, blocks=math.prod(grid))
+        return Operation("call", name, work, launch=launch, blocks=blocks)
 
     def _take_effects(self, outcome: Outcome) -> None:
         if outcome.output or outcome.faults:
@@ -207,7 +215,7 @@ class Context:
 
     def announce(self, configuration: Configuration, queue: Queue) -> LaunchRecord:
         """Give a launch its number."""
-        grid, block, shared_bytes, _ = configuration
+        grid, block, shared_bytes, *_ = configuration
         number = self.journal.next_launch()
         return LaunchRecord(number, self.process, queue.number, grid, block, shared_bytes)
 
@@ -237,7 +245,8 @@ class Context:
         self.scheduler.close()
 
     def _perform(self, operation: Operation) -> None:
-        if self._abandoned or (self.fault and not operation.essential) or not operation.work:
+        operation.failed |= self._abandoned or bool(self.fault and not operation.essential)
+        if operation.failed or not operation.work:
             self.journal.skipped.add(operation.id)
             return
         try:
@@ -249,3 +258,4 @@ class Context:
             self.fault = self.fault or "internal"
             cause = str(error) if isinstance(error, WarplensError) else traceback.format_exc()
             self.journal.refuse(f"{operation.name} failed: {cause}")
+        operation.failed = bool(self.fault and not operation.essential)

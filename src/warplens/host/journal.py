@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from warplens import engine
     from warplens.engine.results import Dim3, Fault, Outcome
     from warplens.host.backend import Kernel
-    from warplens.host.cuda_tasks import Ledger
+    from warplens.host.device_tasks import Ledger
     from warplens.host.operations import Operation
     from warplens.host.probing.outlet import Problem
     from warplens.host.probing.probes import Probes

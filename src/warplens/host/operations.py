@@ -73,6 +73,8 @@ class Operation:
     own_ns: int | None = None
     """How long a call into the program took there, without the way to it and back."""
     done: bool = False
+    failed: bool = False
+    """Whether it met a fault or was skipped. Setting this before its turn skips it."""
     awaited: bool = False
     blockers: int = 0
     dependents: list[Operation] = field(default_factory=list)
@@ -123,6 +125,14 @@ class Scheduler:
             self._submissions += 1
             if self._watcher_sleeps:
                 self._submitted.notify()
+
+    def release(self, held: Operation) -> None:
+        """Run at once an operation that was submitted with one blocker, and with no other."""
+        with self._lock:
+            held.blockers = 0
+            self._ready.append(held)
+            self._run(held)
+            self._dispatch()
 
     def wait(self, operation: Operation) -> None:
         with self._lock:

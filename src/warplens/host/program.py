@@ -99,6 +99,13 @@ def closed_libraries_of(name: str) -> list[str]:
     return list(filter(None, map(closed.complaint, needed)))
 
 
+def _library(name: str) -> str:
+    path = str(resources.files("warplens.host") / f"libwarplens-{name}.so")
+    if not Path(path).exists():
+        raise WarplensError(f"{path} is missing. Install warplens again.")
+    return path
+
+
 class Program:
     """The program, and all that it starts. Its calls come to `listener`."""
 
@@ -143,7 +150,7 @@ class Program:
             )
 
     def await_call(self, timeout_s: float) -> bool:
-        """As `wait`, but also return early, and true, if a process has called CUDA."""
+        """As `wait`, but also return early, and true, if a process has asked for a device."""
         watched = [self.listener, self._control] if self.alive else [self.listener]
         ready = select.select(watched, [], [], timeout_s if self.alive else 0)[0]
         self.wait(0)
@@ -171,18 +178,17 @@ class Program:
         self._resources.callback(os.close, file)
         return f"/proc/{os.getpid()}/fd/{file}"
 
-    def _folder_with_libcuda(self, shim: str) -> str | None:
-        """The shim's soname is `libcuda.so.1`, but programs also open the driver as this."""
+    def _folder_of_drivers(self, shim: str, opencl: str) -> str | None:
+        """The shim's soname is `libcuda.so.1`, but programs also open it as `libcuda.so`."""
         folder = cache.folder("drivers", f"{zlib.crc32(os.fsencode(shim)):08x}").absolute()
+        if not os.access(listing := folder / "warplens.icd", os.R_OK):
+            cache.store(listing, os.fsencode(f"{opencl}\n"))
         with contextlib.suppress(OSError):  # it is there already, or the cache is read-only
-            folder.mkdir(parents=True, exist_ok=True)
             (folder / "libcuda.so").symlink_to(shim)
-        return self._listable(str(folder)) if folder.is_dir() else None
+        return self._listable(str(folder)) if os.access(listing, os.R_OK) else None
 
     def _environment(self, address: str, tasks: Capture | None) -> dict[str, str]:
-        shim = str(resources.files("warplens.host") / "libwarplens-shim.so")
-        if not Path(shim).exists():
-            raise WarplensError(f"{shim} is missing. Install warplens again.")
+        shim, opencl = _library("shim"), _library("opencl")
         preload = map(self._listable, [shim, *(tasks.preload if tasks else ())])
 
         def joined(*parts: str | None) -> str:
@@ -190,15 +196,17 @@ class Program:
 
         given = keeper.given_environment()
         hooks = self._listable(str(Path(__file__).with_name("python")))
-        libraries = joined(self._folder_with_libcuda(shim), given.get("LD_LIBRARY_PATH"))
+        drivers = self._folder_of_drivers(shim, opencl)
         return {
-            **given,
+            **{name: value for name, value in given.items() if name != "OCL_ICD_FILENAMES"},
             **(tasks.environment() if tasks else {}),
             "PYTHONPATH": joined(hooks, given.get("PYTHONPATH")),
             "WARPLENS_PYTHON_HOOKS": hooks,
             "WARPLENS_CLIENT_CACHE": str(cache.folder("clients").absolute()),
             "WARPLENS_SOCKET": address,
-            "LD_LIBRARY_PATH": libraries,
+            "LD_LIBRARY_PATH": joined(drivers, given.get("LD_LIBRARY_PATH")),
+            # Ours is the only platform, or the program might choose one that records nothing.
+            "OCL_ICD_VENDORS": f"{drivers}/" if drivers else opencl,
             "LD_PRELOAD": joined(given.get("LD_PRELOAD"), *preload),
             # AddressSanitizer wants to be loaded first, in case others replace malloc. We do not.
             "ASAN_OPTIONS": joined("verify_asan_link_order=0", given.get("ASAN_OPTIONS")),

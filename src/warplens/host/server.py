@@ -1,5 +1,7 @@
 """Serves every thread of every process that the program starts."""
 
+from __future__ import annotations
+
 import contextlib
 import gc
 import math
@@ -10,6 +12,8 @@ import struct
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from warplens.architectures import Architecture
 from warplens.engine import memory
@@ -22,8 +26,18 @@ from warplens.host.context import Context
 from warplens.host.journal import Journal
 from warplens.host.operations import Operation
 
+if TYPE_CHECKING:
+    from warplens.host.opencl import api as opencl
+
 _CREDENTIALS = struct.Struct("3i")
 _PATIENCE_S = 5.0
+
+
+@dataclass(slots=True)
+class _Process:
+    client: Client
+    cuda: cuda.Runtime
+    opencl: opencl.Runtime | None = None
 
 
 class Server:
@@ -46,7 +60,8 @@ class Server:
         self._new_backend = new_backend
         self._architecture = architecture
         self._journal = journal
-        self._runtimes: dict[int, cuda.Runtime] = {}
+        self._processes: dict[int, _Process] = {}
+        self._lock = threading.Lock()
         self._connections: set[socket.socket] = set()
         self._threads: set[threading.Thread] = set()
         self._ended_work: tuple[int, ...] = ()
@@ -61,10 +76,10 @@ class Server:
     @property
     def busy(self) -> bool:
         """Whether any process has a device, or has left work on one."""
-        return bool(self._runtimes)
+        return bool(self._processes)
 
     def running(self) -> list[Operation]:
-        contexts = [runtime.context for runtime in list(self._runtimes.values())]
+        contexts = [process.client.context for process in list(self._processes.values())]
         return [operation for context in contexts for operation in context.scheduler.running()]
 
     def cancel_leftovers(self, after_s: float) -> None:
@@ -91,7 +106,7 @@ class Server:
             if not self._closing:
                 self._journal.refuse(
                     f"no more than {len(self._connections):,} threads can be served ({error}). "
-                    "Each that calls CUDA takes a file and a thread, so raise `ulimit -n` and `-u`."
+                    "Each takes a file and a thread, so raise `ulimit -n` and `-u`."
                 )
                 self._listener.close()  # or those that come later would wait for ever
 
@@ -121,12 +136,15 @@ class Server:
             elif role.startswith(b"process"):
                 self.was_called = True
                 self._attend_process(channel, identity, process)
-            elif runtime := self._runtimes.get(identity):
-                with runtime.client.serving(channel, posted):
+            elif served := self._processes.get(identity):
+                with served.client.serving(channel, posted):
                     channel.finish(0)
-                    cuda.serve(runtime, channel, thread)
-                    runtime.client.add_callback_thread(channel)
-                handed_over = True
+                    if role.startswith(b"opencl"):
+                        self._serve_opencl(served, channel, thread)
+                    else:
+                        cuda.serve(served.cuda, channel, thread)
+                        served.client.add_callback_thread(channel)
+                        handed_over = True
         except ConnectionError:
             pass
         except WarplensError as error:
@@ -141,6 +159,13 @@ class Server:
             self._threads.discard(threading.current_thread())
             if not handed_over:
                 channel.close()
+
+    def _serve_opencl(self, served: _Process, channel: Channel, thread: int) -> None:
+        from warplens.host.opencl import api as opencl  # which CUDA programs need not wait for
+
+        with self._lock:
+            served.opencl = served.opencl or opencl.Runtime(served.client, self.suspicions.add)
+        opencl.serve(served.opencl, channel, thread)
 
     def _takes_report(self, role: bytes, text: str, process: int) -> bool:
         """Reports need no device. All but the first kind come from a Python client's adapter."""
@@ -169,19 +194,21 @@ class Server:
         if self._any_ended:
             gc.collect()  # an ended process's device holds files open until it is collected
         context = Context(self._new_backend(), self._architecture, self._journal, process)
-        client = Client(context)
-        runtime = self._runtimes[identity] = cuda.Runtime(client, inherited)
+        client = Client(context, inherited)
+        served = self._processes[identity] = _Process(client, cuda.Runtime(client))
         try:
             channel.map_device(memory.BASE, memory.SIZE, context.memory.fd, client.mirror.fd)
             channel.finish(0)
             channel.receive()  # nothing more comes but the end
         finally:
-            if own := runtime.work_after(-1).values():  # which follows what it inherited
+            if own := client.latest.after(-1).values():  # which follows what it inherited
                 self._ended_work = (*set(self._ended_work).difference(inherited), *own)
             client.departed()
+            if served.opencl:
+                served.opencl.abandon_user_events()
             context.close(self._patience_s, lambda: bool(client.threads))
             client.close()
-            del self._runtimes[identity]
+            del self._processes[identity]
             self._any_ended = True
 
     def _patience_s(self) -> float:

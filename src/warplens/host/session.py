@@ -30,15 +30,16 @@ _LEFTOVERS_AFTER_CRASH_S = 0.5
 _STRAGGLERS_S = 1.0
 _FIRST_PROGRESS_S = 3.0
 _NO_CALLS = (
-    "no process made a CUDA call that reached warplens. If one should have, link it without "
-    "-static, and have whatever starts it keep LD_PRELOAD and WARPLENS_SOCKET."
+    "no process made a CUDA or OpenCL call that reached warplens. If one should have, link it "
+    "without -static, and have whatever starts it keep LD_PRELOAD, WARPLENS_SOCKET and "
+    "OCL_ICD_VENDORS."
 )
 _UNRECORDED = (
     "processes are still running in the background, and the rest of their work is not recorded. "
     "If it should be, have the program wait for them."
 )
 _LET_GO = (
-    "processes are still running in the background, and can use no CUDA once this run has "
+    "processes are still running in the background, and can use no device once this run has "
     "ended. If they need to, have the program wait for them."
 )
 
@@ -60,7 +61,7 @@ def record(
     say: Callable[[str], None],
 ) -> int:
     """Run a program on the CPU device, close `recorder`, and return the run's exit status."""
-    ledger = settings.tasks.cuda if settings.tasks else None
+    ledger = settings.tasks.ledger if settings.tasks else None
     journal = Journal(recorder, settings.selection, say, settings.probes, ledger)
     if settings.probes:
         recorder.probes(settings.probes.all)
@@ -72,7 +73,7 @@ def record(
         ):
             code, was_called = None, False
             if settings.tasks:
-                code = _supervise_until_cuda(program, signals)
+                code = _supervise_until_call(program, signals)
             if code is None:
                 # The program starts up while these load.
                 from warplens.engine import Device
@@ -112,7 +113,7 @@ def record(
     return status
 
 
-def _supervise_until_cuda(program: Program, signals: list[int]) -> int | None:
+def _supervise_until_call(program: Program, signals: list[int]) -> int | None:
     """As `_supervise`, with no device. Returns None as soon as one is needed."""
     while program.status is None and not signals:
         if program.await_call(_POLL_S):

@@ -49,7 +49,7 @@ _CONSTANTS = {
     "%reserved_smem_offset_1": 64,
     "%reserved_smem_offset_end": layout.RESERVED_SHARED,
     "%reserved_smem_offset_cap": layout.RESERVED_SHARED,
-    **{f"%envreg{number}": 0 for number in range(32)},  # but for the two in a launch's header
+    **{f"%envreg{number}": 0 for number in range(32)},  # but for those in a launch's header
     "%is_explicit_cluster": 0,
     "%cluster_ctarank": 0,
     "%cluster_nctarank": 1,

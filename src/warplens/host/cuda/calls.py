@@ -16,6 +16,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 from warplens import trace
 from warplens.engine.memory import OutOfMemory
+from warplens.host import caller as core
 from warplens.host.channel import Channel, Structure
 from warplens.host.cuda.graphs import capture
 from warplens.host.cuda.graphs.model import Work
@@ -23,9 +24,7 @@ from warplens.host.cuda.modules import Function, Unusable
 from warplens.host.cuda.owners import Owner
 from warplens.host.cuda.runtime import Event, Runtime, Stream
 from warplens.host.cuda.status import Failure, Status, for_driver, require, status_of
-from warplens.host.cuda.waits import Waits
-from warplens.host.cuda_tasks import Call
-from warplens.host.operations import Operation, Origin
+from warplens.host.operations import Operation
 
 LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
 
@@ -36,35 +35,22 @@ _NEEDS_CONTEXT = re.compile(
     "cu(Mem(Alloc(Host|Managed|Pitch)?_|AllocManaged|Host(Alloc|Register)|GetInfo)|EventCreate"
     "|LinkCreate|Ctx(Synchronize$|[GS]et(Limit|Cache|Shared)))"
 )
-_MOST_PENDING_OUTPUT = 1 << 20
 
 Handler = TypeVar("Handler", bound=Callable[..., bytes | None])
 
 
-class Caller:
-    """A thread of the program, and the call that it is making."""
-
+class Caller(core.Caller):
     def __init__(self, runtime: Runtime, channel: Channel, thread: int) -> None:
+        super().__init__(runtime.client, channel, thread)
         self.runtime = runtime
-        self.client = runtime.client
-        self.context = runtime.context
-        self.channel = channel
-        self.thread = thread
-        self.name = ""
         self.is_driver = False
         """Whether the call is of the driver API."""
         self.owners: list[Owner] = []
         """The thread's stack of contexts."""
-        self.site = 0
-        self.posted = 0
         self.payload = b""
         self.per_thread = False
         """Whether the null stream is the thread's own in this call."""
-        self.entry: Call | None = None
-        """The call in the graph of tasks, if that is being recorded."""
         self.capture_mode = capture.Mode.GLOBAL
-        self._waits = Waits()
-        self._origins: dict[int, Origin] = {}
 
     @functools.cached_property
     def _own_stream(self) -> Stream:
@@ -111,44 +97,15 @@ class Caller:
     def submit(self, stream: Stream, operation: Operation, *after: Operation) -> Operation:
         if self.runtime.captures:
             capture.check_stream(self, stream)
-        if self.site not in self._origins:
-            file, offset = self.channel.locate(self.site)
-            call_site = f"{file or self.client.executable}+{offset:#x}"
-            self._origins[self.site] = Origin(self.thread, call_site)
-        operation.origin = self._origins[self.site]
-        if len(self.context.printed) > _MOST_PENDING_OUTPUT and not self.posted:
-            self.client.deliver_output(self.channel)
-        if operation.kind == "marker":
-            return self.runtime.submit(stream, operation, *after)
-        queue = stream.queue.number
-        operation.synced = self._waits.before(queue)
-        if not self.entry and not self.runtime.has_worked_in(queue):
-            operation.synced += self.runtime.inherited
-        self._waits.note(queue, self.runtime.submit(stream, operation, *after))
-        if self.entry:
-            self.entry.submitted.append((queue, operation.id))
+        self.before_submitting(stream.queue, operation)
+        self.runtime.submit(stream, operation, *after)
+        self.after_submitting(stream.queue, operation)
         return operation
 
     def synchronize(self, operation: Operation | None = None) -> None:
         """Wait for an operation, or for all, and then pass on kernels' output and faults."""
         self.wait(operation)
         self.check()
-
-    def wait(self, operation: Operation | None = None) -> None:
-        """The graph of tasks orders what follows. With none, later work says so itself."""
-        if operation:
-            if self.entry:
-                self.entry.awaited += operation.frontier.values()
-            else:
-                self._waits.add(operation.frontier)
-            self.context.scheduler.wait(operation)
-            return
-        if self.entry:
-            self.entry.awaits_device = True
-        elif recent := self.runtime.work_after(self._waits.device_id):
-            self._waits.add(recent)
-            self._waits.device_id = max(recent.values())
-        self.context.scheduler.wait_for_all()
 
     def check(self) -> None:
         self.client.deliver_output(self.channel)
@@ -281,20 +238,17 @@ def _find(padded_name: bytes) -> _Call:
 def serve(runtime: Runtime, channel: Channel, thread: int) -> None:
     """Answer a thread's calls. Returns if it offers to run callbacks instead."""
     caller, context = Caller(runtime, channel, thread), runtime.context
-    probes, ledger = context.journal.probes, context.journal.ledger
     while True:
         name, caller.site, caller.posted, words, caller.payload = channel.receive()
         caller.name, caller.per_thread, caller.is_driver, needs_context, public, entry = _find(name)
         handler, readers, despite_fault = entry
         if caller.name == "awaitCallbacks":
             return
-        status, result, caller.entry = 0, None, None
+        status, result = 0, None
         if public and not caller.is_driver:  # the runtime sees to its own context
             runtime.primary.is_used_by_runtime = True
             caller.owners = caller.owners or [runtime.primary]
-        if ledger and public:
-            caller.entry = Call(context.process, channel.tag, thread, public)
-            ledger.calls.append(caller.entry)
+        caller.begin_call(public)
         try:
             if context.fault and not despite_fault and not caller.posted:
                 caller.check()
@@ -324,8 +278,7 @@ def serve(runtime: Runtime, channel: Channel, thread: int) -> None:
             status = for_driver(status)
         if caller.entry and status == Status.NOT_READY:
             caller.entry.was_not_ready = True
-        if probes and probes.watch_api and public:
-            probes.api_call(context.journal, public, context.process, thread, status)
+        caller.end_call(public, status)
         if caller.posted:
             runtime.client.posted += 1
         else:

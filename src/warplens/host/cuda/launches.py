@@ -105,7 +105,7 @@ def _impossible(
     function: Function, configuration: Configuration, architecture: architectures.Architecture
 ) -> tuple[Status, str] | None:
     """The error that a GPU would give, and its cause."""
-    grid, block, shared_bytes, cooperative = configuration
+    grid, block, shared_bytes, cooperative, _ = configuration
     threads = block[0] * block[1] * block[2]
     if not threads or 0 in grid:
         return Status.INVALID_CONFIGURATION, f"grid {grid} of block {block} has no threads"

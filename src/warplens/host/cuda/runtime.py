@@ -15,8 +15,8 @@ from warplens.host.cuda.owners import Owner
 from warplens.host.cuda.textures.model import Array, TextureObject
 from warplens.host.operations import Operation, Queue
 from warplens.host.tallies import Tally
+from warplens.host.waits import MOST_REMEMBERED_QUEUES
 
-_MOST_REMEMBERED_STREAMS = 1024
 _FIRST_HANDLE = 0x7A00_0000_0000_0000  # no pointer, so that a stray dereference crashes at once
 
 
@@ -72,9 +72,7 @@ class Buffer:
 
 
 class Runtime:
-    def __init__(self, client: Client, inherited: tuple[int, ...] = ()) -> None:
-        self.inherited = inherited
-        """The last work of the processes that had ended when this one began."""
+    def __init__(self, client: Client) -> None:
         self.client = client
         self.context = client.context
         self.modules = Modules(client)
@@ -105,8 +103,6 @@ class Runtime:
         self.allocations_by: Counter[str] = Counter()
         self.texts: dict[str, int] = {}
         """The addresses of strings that the program has been given."""
-        self._latest_work: dict[int, int] = {}
-        """Its id by queue number, with the most recent last."""
         self._ahead_of_legacy: dict[Stream, Operation] = {}
 
     def submit(self, stream: Stream, operation: Operation, *after: Operation) -> Operation:
@@ -123,25 +119,12 @@ class Runtime:
                     self._forget_old_streams()
                 self._ahead_of_legacy[stream] = operation
             self.context.scheduler.submit(stream.queue, operation, earlier)
-            if operation.kind != "marker":
-                self._latest_work.pop(stream.queue.number, None)
-                self._latest_work[stream.queue.number] = operation.id
-                if len(self._latest_work) > _MOST_REMEMBERED_STREAMS:
-                    del self._latest_work[next(iter(self._latest_work))]
+            self.client.latest.note(stream.queue, operation)
         return operation
-
-    def has_worked_in(self, queue: int) -> bool:
-        return queue in self._latest_work
-
-    def work_after(self, id_: int) -> dict[int, int]:
-        """By queue number, the last piece of work there, if it is later than this one."""
-        with self.lock:
-            recent = reversed(self._latest_work.items())
-            return dict(itertools.takewhile(lambda latest: latest[1] > id_, recent))
 
     def _forget_old_streams(self) -> None:
         """A program can make streams without end, and never use the legacy one."""
-        if len(self._ahead_of_legacy) >= _MOST_REMEMBERED_STREAMS:
+        if len(self._ahead_of_legacy) >= MOST_REMEMBERED_QUEUES:
             pairs = self._ahead_of_legacy.items()
             self._ahead_of_legacy = {stream: last for stream, last in pairs if not last.done}
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from warplens.host.cuda_tasks import Ledger
+from warplens.host.device_tasks import Ledger
 from warplens.host.tasks import openmp
 from warplens.host.tasks.names import Caveat
 from warplens.host.tasks.spool import DEFAULT_LIMIT_MB, Spool, installed
@@ -34,7 +34,7 @@ class Capture:
     ) -> None:
         """Raises if the program could not run as it should."""
         self._library = installed("libwarplens-tasks.so")
-        self.cuda = Ledger()
+        self.ledger = Ledger()
         self._split_for = split_for
         self._say = say
         program, *arguments = command
@@ -64,8 +64,8 @@ class Capture:
             self._notes.append(Caveat("unseen", None, "work,span", _NO_LOG))
         if (size := self.spool.control.bytes) > _SLOW_LOG_BYTES:
             self._say(f"building the task graph from {size >> 20:,} MB of log")
-        written = Tables(writer, self.spool).write(self.cuda.next_id, self._notes)
-        self.cuda.write(writer, written)
+        written = Tables(writer, self.spool).write(self.ledger.next_id, self._notes)
+        self.ledger.write(writer, written)
         for file in sorted(written.files):
             scribe.keep_source(file)
 

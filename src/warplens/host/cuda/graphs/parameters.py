@@ -217,7 +217,7 @@ def _describe_kernel(caller: Caller, node: Node, launch: KernelLaunch) -> bytes:
     node.loan = loan = lend(caller, node.loan, len(arguments) + 8 * len(kernel.parameters))
     pointers = [loan.address + offset for offset, _ in kernel.parameters]
     caller.store(loan.address, arguments + words(pointers))
-    grid, block, shared_bytes, _ = launch.configuration
+    grid, block, shared_bytes, *_ = launch.configuration
     given = bytes(_Kernel(launch.handle, grid, block, shared_bytes, loan.address + len(arguments)))
     if caller.is_driver and _names_context(caller):
         given += struct.pack("<2Q", launch.handle, caller.runtime.primary.handle)

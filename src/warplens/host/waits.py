@@ -1,6 +1,38 @@
 """What a thread has waited for. The work that it asks for later comes after that."""
 
-from warplens.host.operations import Operation
+import itertools
+import threading
+
+from warplens.host.operations import Operation, Queue
+
+MOST_REMEMBERED_QUEUES = 1024
+
+
+class LatestWork:
+    """Of each queue of a process."""
+
+    def __init__(self) -> None:
+        self._ids: dict[int, int] = {}
+        """By queue number, with the most recent last."""
+        self._lock = threading.Lock()
+
+    def note(self, queue: Queue, operation: Operation) -> None:
+        if operation.kind == "marker":
+            return
+        with self._lock:
+            self._ids.pop(queue.number, None)
+            self._ids[queue.number] = operation.id
+            if len(self._ids) > MOST_REMEMBERED_QUEUES:
+                del self._ids[next(iter(self._ids))]
+
+    def has_worked_in(self, queue: Queue) -> bool:
+        return queue.number in self._ids
+
+    def after(self, id_: int) -> dict[int, int]:
+        """By queue number, the last piece of work there, if it is later than this one."""
+        with self._lock:
+            recent = reversed(self._ids.items())
+            return dict(itertools.takewhile(lambda latest: latest[1] > id_, recent))
 
 
 class Waits:

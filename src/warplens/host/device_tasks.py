@@ -1,4 +1,4 @@
-"""Joins CUDA's calls, kernels and copies to the graph of the host's tasks.
+"""Joins a device's calls, kernels and copies to the graph of the host's tasks.
 
 The shim cuts its thread's strand at each call, and tags the cut. Here the call goes between those
 two strands. It does no work, as its time is the emulation's.
