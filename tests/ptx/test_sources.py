@@ -13,6 +13,7 @@ from warplens.ptx import Position, is_library, user_position
         "/usr/local/cuda/bin/../include/vector_functions.hpp",
         "/opt/conda/envs/a/targets/sbsa-linux/include/curand_kernel.h",
         "/home/a/.venv/lib/python3.12/site-packages/nvidia/cu13/bin/..//include/math.h",
+        "/a/site-packages/pyopencl/cl/pyopencl-complex.h",
         "/usr/include/c++/12/bits/stl_algobase.h",
         "/usr/include/thrust/functional.h",
         "/usr/lib/llvm-17/lib/clang/17/include/__clang_cuda_math.h",

@@ -16,6 +16,11 @@ _GET_TOOLKIT = (
     "Put the CUDA toolkit's bin folder on PATH, or install warplens with its `nvcc` extra: "
     "pip install '.[nvcc]' in a clone."
 )
+_OPENCL_LOADER = "libOpenCL.so.1"
+_GET_OPENCL_LOADER = (
+    f"OpenCL programs link to {_OPENCL_LOADER}, unless they bring their own, as PyOpenCL does. "
+    "On Debian or Ubuntu: apt install ocl-icd-libopencl1. CUDA programs do not need it."
+)
 
 
 class Check(NamedTuple):
@@ -64,6 +69,8 @@ def _checks() -> Iterator[Check]:
     yield _importable("bokeh", "bokeh")
     yield _tool("nvcc", "It compiles .cu files; programs that are already built run without it.")
     yield _tool("ptxas", "Without it, reports have no registers or spills.")
+    yield _opencl_compiler()
+    yield _opencl_loader()
     folder = cache.folder()
     existing = next(
         place for place in (folder, *folder.absolute().parents) if os.access(place, os.F_OK)
@@ -95,6 +102,26 @@ def _tool(name: str, purpose: str) -> Check:
     return Check(
         name, f"{release}, {path}" if release else None, f"{broken}{purpose} {_GET_TOOLKIT}"
     )
+
+
+def _opencl_compiler() -> Check:
+    from warplens.host.opencl.compiler import NoCompiler, toolchain
+
+    try:
+        tools = toolchain.find()
+    except NoCompiler as error:
+        return Check("OpenCL compiler", None, f"{error} CUDA programs do not need it.")
+    return Check("OpenCL compiler", f"{tools.clang}, {tools.libclc}")
+
+
+def _opencl_loader() -> Check:
+    import ctypes
+
+    try:
+        ctypes.CDLL(_OPENCL_LOADER)
+    except OSError:
+        return Check("OpenCL loader", None, _GET_OPENCL_LOADER)
+    return Check("OpenCL loader", _OPENCL_LOADER)
 
 
 def _release(tool: Path) -> str | None:

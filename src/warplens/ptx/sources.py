@@ -19,7 +19,7 @@ _LIBRARY = re.compile(
             r"/NVIDIA GPU Computing Toolkit/",
             r"^/usr/(?:local/)?include/",
             # Wheels: NVIDIA's own, and the headers and sources that Python clients carry.
-            r"/(?:site|dist)-packages/(?:nvidia|cuda|cupy|numba|numba_cuda|triton)/",
+            r"/(?:site|dist)-packages/(?:nvidia|cuda|cupy|numba|numba_cuda|pyopencl|triton)/",
             r"/clients/cupy-sources/",  # where CuPy's adapter keeps those that CuPy writes
             # The standard library and clang's CUDA headers.
             r"/include/c\+\+/",

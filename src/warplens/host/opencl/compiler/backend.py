@@ -1,5 +1,6 @@
 """Turns objects into an executable."""
 
+import dataclasses
 import re
 import tempfile
 from collections.abc import Sequence
@@ -11,42 +12,44 @@ from warplens.host.opencl.compiler import directives, preparation, signatures, s
 from warplens.host.opencl.compiler.binary import Binary, Entry, Stage
 from warplens.host.opencl.compiler.errors import BuildFailure
 from warplens.host.opencl.compiler.lines import Lines
-from warplens.host.opencl.compiler.options import Options
 from warplens.host.opencl.compiler.sources import for_reading
 
 _FLAGS = ["-x", "ir", "-gline-directives-only", "-fno-dwarf-directory-asm"]
-_AS_IT_IS = ["-Xclang", "-disable-llvm-passes"]
-# A work-item's values are scalars. Neighbouring accesses are still joined, by the back end.
-_SCALAR = ["-fno-vectorize", "-fno-slp-vectorize"]
+_AS_IT_IS = ["-O2", "-Xclang", "-disable-llvm-passes"]
+_AS_FOR_A_GPU = [
+    *("-O2", "-fno-vectorize", "-fno-slp-vectorize"),  # the back end still joins accesses
+    *("-mllvm", "-unroll-threshold-default=300"),  # as at -O3, which moves loads to callers' lines
+]
 _DEFINED_TWICE = re.compile(r"Linking globals named '(.*)': symbol multiply defined")
 
 
-def generate(library: Binary, options: Options, architecture: Architecture) -> Binary:
+def generate(library: Binary, architecture: Architecture) -> Binary:
     try:
-        text, kernels = _generate(library, options, architecture)
+        text, kernels = _generate(library, architecture)
     except (BuildFailure, ptx.PtxError) as failure:
         raise BuildFailure(library.log + for_reading(str(failure))) from None
-    return Binary(Stage.EXECUTABLE, library.name, text, kernels, library.log, (), library.texts)
+    return dataclasses.replace(
+        library, stage=Stage.EXECUTABLE, ptx=text, kernels=kernels, objects=()
+    )
 
 
-def _generate(
-    library: Binary, options: Options, architecture: Architecture
-) -> tuple[str, dict[str, Entry]]:
+def _generate(library: Binary, architecture: Architecture) -> tuple[str, dict[str, Entry]]:
     lines = Lines()
-    flags = [*toolchain.find().flags(architecture), *_FLAGS, "-O3" if options.optimises else "-O0"]
+    flags = [*toolchain.find().flags(architecture), *_FLAGS]
     code = _joined([preparation.for_linking(each) for each in library.objects], flags)
     code = lines.tag(preparation.for_optimising(code))
-    code = lines.number(_clang([*flags, *_SCALAR, "-S", "-emit-llvm"], code))
+    level = _AS_FOR_A_GPU if library.optimises else ["-O0"]
+    code = lines.number(_clang([*flags, *level, "-S", "-emit-llvm"], code))
     signatures.refuse_images(code, lines.chains)
     symbols.check(code, lines.chains)
-    text = _clang([*flags, *_AS_IT_IS, "-S"], symbols.for_ptx(code))
+    text = _clang([*flags, *_AS_IT_IS, "-S"], symbols.for_ptx(preparation.for_generating(code)))
     text = directives.with_positions(text, lines.chains)
     module = ptx.Module(text, library.name)
     kernels = {
         name: signatures.entry(name, about, module)
         for name, about in signatures.described(code).items()
     }
-    return directives.with_bounds(text, kernels, options.most_registers), kernels
+    return directives.with_bounds(text, kernels, library.most_registers), kernels
 
 
 def _clang(flags: list[str], code: str) -> str:

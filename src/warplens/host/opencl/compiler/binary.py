@@ -50,3 +50,6 @@ class Binary:
     """The LLVM IR of an object, or of each member of a library."""
     texts: dict[str, str] = field(default_factory=dict)
     """What each file that the code names held. Bytes that are not UTF-8 are lone surrogates."""
+    optimises: bool = True
+    """Whether linking may optimise it."""
+    most_registers: int | None = None

@@ -46,7 +46,7 @@ def build(source: Source, options: str, architecture: Architecture) -> Binary:
 
     def make() -> tuple[Binary, set[Path]]:
         made, files = frontend.translate(unit, chosen, architecture)
-        return backend.generate(made, chosen, architecture), files
+        return backend.generate(made, architecture), files
 
     return cached(_key(Stage.EXECUTABLE, unit, chosen, architecture), make)
 
@@ -61,13 +61,21 @@ def link(inputs: Sequence[Binary], options: str, architecture: Architecture) -> 
     chosen = for_linking(options)
     if not inputs or not all(each.objects for each in inputs):
         raise BuildFailure("error: only compiled objects and libraries can be linked\n")
-    objects = tuple(code for each in inputs for code in each.objects)
-    texts = {path: text for each in inputs for path, text in each.texts.items()}
-    library = Binary(Stage.LIBRARY, inputs[0].name, "", {}, "", objects, texts)
+    library = Binary(
+        Stage.LIBRARY,
+        inputs[0].name,
+        ptx="",
+        kernels={},
+        log="",
+        objects=tuple(code for each in inputs for code in each.objects),
+        texts={path: text for each in inputs for path, text in each.texts.items()},
+        optimises=all(each.optimises for each in inputs),
+        most_registers=min(filter(None, (each.most_registers for each in inputs)), default=None),
+    )
     if chosen.makes_library:
         return library
     key = version(), library, architecture.name
-    return cached(key, lambda: (backend.generate(library, chosen, architecture), ()))
+    return cached(key, lambda: (backend.generate(library, architecture), ()))
 
 
 def _key(stage: Stage, unit: Unit, options: Options, architecture: Architecture) -> object:

@@ -44,7 +44,17 @@ def translate(unit: Unit, options: Options, architecture: Architecture) -> tuple
         included = [path for path in _listed(listing) if not path.is_relative_to(scratch)]
     texts = {os.path.normpath(path): read(path) or "" for path in included}
     log = options.warnings + for_reading(log)
-    made = Binary(Stage.OBJECT, unit.name, "", {}, log, (code.decode(),), texts | unit.texts)
+    made = Binary(
+        Stage.OBJECT,
+        unit.name,
+        ptx="",
+        kernels={},
+        log=log,
+        objects=(code.decode(),),
+        texts=texts | unit.texts,
+        optimises=options.optimises,
+        most_registers=options.most_registers,
+    )
     return made, _rivals(included, folders)
 
 

@@ -6,21 +6,19 @@ from dataclasses import dataclass, field
 
 from warplens.host.opencl.compiler.errors import InvalidOptions
 
-_FUSING = {"-cl-mad-enable", "-cl-unsafe-math-optimizations", "-cl-fast-relaxed-math"}
+_FUSING = "-ffp-contract=fast"  # or else only within one expression
+_UNSAFE = [_FUSING, "-cl-unsafe-math-optimizations"]
+# LLVM would make any use of INFINITY undefined, which programs get away with on a GPU. So the
+# promise that values are finite is left unused.
 _MATH = {
-    "-cl-denorms-are-zero",
-    "-cl-finite-math-only",
-    "-cl-no-signed-zeros",
-    "-cl-unsafe-math-optimizations",
-    "-cl-fast-relaxed-math",
+    "-cl-denorms-are-zero": ["-Xclang", "-fdenormal-fp-math-f32=preserve-sign"],
+    "-cl-finite-math-only": [],
+    "-cl-no-signed-zeros": ["-cl-no-signed-zeros"],
+    "-cl-unsafe-math-optimizations": _UNSAFE,
+    "-cl-fast-relaxed-math": [*_UNSAFE, "-D__FAST_RELAXED_MATH__"],
+    "-cl-mad-enable": [_FUSING],
 }
-_PASSED_ON = {
-    *_MATH,
-    *_FUSING,
-    "-cl-single-precision-constant",
-    "-cl-fp32-correctly-rounded-divide-sqrt",
-    "-w",
-}
+_PASSED_ON = {"-cl-single-precision-constant", "-cl-fp32-correctly-rounded-divide-sqrt", "-w"}
 _MISSPELT = {"-cl-no-signed-zeroes": "-cl-no-signed-zeros"}  # in the specification itself
 _STANDARDS = ("CL1.0", "CL1.1", "CL1.2")
 _LATER_STANDARDS = ("CL2.0", "CL3.0")
@@ -63,12 +61,12 @@ def for_compiling(text: str) -> Options:
             _take_standard(options, word.removeprefix("-cl-std="))
         elif word in ("-cl-opt-disable", "-O0"):
             options.optimises = False
+        elif word in _MATH:
+            options.flags += _MATH[word]
         elif word in _PASSED_ON or _WARNING.fullmatch(word):
             options.flags.append(word)
         elif not _WITHOUT_EFFECT.fullmatch(word):
             raise InvalidOptions(f"error: unknown build option {word!r}\n")
-    if _FUSING.intersection(options.flags):
-        options.flags.insert(0, "-ffp-contract=fast")  # or else only within one expression
     if "-w" in options.flags:
         options.warnings = ""
     return options

@@ -20,7 +20,9 @@ _REMEDY = "On Debian or Ubuntu: apt install clang-19 libclc-19."
 _NEWEST_TARGET = 90  # ptxas takes its PTX for later GPUs
 _CLANGS_VARIABLE = re.compile(r"CPATH|\w+_INCLUDE_PATH|CCC_\w+|CC_PRINT_\w+")
 _CRASH = re.compile(r"^(?:Stack dump:|fatal error: error in backend|LLVM ERROR)", re.MULTILINE)
-_CAUSE = re.compile(r"^(?:fatal error: error in backend|LLVM ERROR): (.*)", re.MULTILINE)
+_CAUSE = re.compile(
+    r"^(?:fatal error: error in backend|LLVM ERROR): (.*?)(?:: 0x.*)?$", re.MULTILINE
+)
 
 
 @dataclass(frozen=True, slots=True)
