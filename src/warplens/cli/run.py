@@ -76,8 +76,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 @click.option(
     "--tasks",
     is_flag=True,
-    help="Record the graph of tasks (oneTBB, OpenMP, threads, processes, Python and CUDA), for "
-    "the parallelism profile and `whatif`. The program need not use CUDA.",
+    help="Record the graph of tasks (oneTBB, OpenMP, threads, processes, Python, CUDA and "
+    "OpenCL), for the parallelism profile and `whatif`. The program need not use a device.",
 )
 @click.option(
     "--split-for",
@@ -113,9 +113,9 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 )
 @arguments.detail
 def run(command: Sequence[str], output: Path | None, device: str, **options: Any) -> None:
-    """Run a CUDA program on the CPU, record a trace, and summarise it.
+    """Run a CUDA or OpenCL program on the CPU, record a trace, and summarise it.
 
-    PROGRAM may also be a script that starts CUDA programs, or a .cu file to compile. With
+    PROGRAM may also be a script that starts such programs, or a .cu file to compile. With
     --tasks, it may be any parallel program.
     """
     if device.lower() != "cpu":
