@@ -92,6 +92,20 @@ def test_a_tiled_product_is_as_a_gpu_would_have_it():
     assert (resources(binary).stack_bytes, resources(binary).shared_bytes) == (0, 1024)
 
 
+def test_large_structures_and_arrays_are_not_moved_byte_by_byte():
+    binary = build("""
+    typedef struct { int words[41]; } Large;
+    kernel void k(global Large *p) {
+      int counts[50] = {0};
+      p[1] = p[0];
+      counts[p->words[1]]++;
+      p->words[0] = counts[p->words[2]] - counts[p->words[1]];
+    }""")
+    run(binary, words := np.arange(83, dtype=np.int32))
+    assert words.tolist() == [-1, *range(1, 41), *range(41), 82]
+    assert not [each for each in instructions(binary, ("ld", "st")) if each.opcode.endswith("8")]
+
+
 @pytest.mark.parametrize("space", ["local", "global"])
 def test_restrict_moves_no_load_over_a_barrier(space):
     binary = build(f"""

@@ -8,7 +8,14 @@ from pathlib import Path
 
 from warplens import ptx
 from warplens.architectures import Architecture
-from warplens.host.opencl.compiler import directives, preparation, signatures, symbols, toolchain
+from warplens.host.opencl.compiler import (
+    directives,
+    preparation,
+    signatures,
+    symbols,
+    toolchain,
+    workarounds,
+)
 from warplens.host.opencl.compiler.binary import Binary, Entry, Stage
 from warplens.host.opencl.compiler.errors import BuildFailure
 from warplens.host.opencl.compiler.lines import Lines
@@ -42,7 +49,7 @@ def _generate(library: Binary, architecture: Architecture) -> tuple[str, dict[st
     code = lines.number(_clang([*flags, *level, "-S", "-emit-llvm"], code))
     signatures.refuse_images(code, lines.chains)
     symbols.check(code, lines.chains)
-    text = _clang([*flags, *_AS_IT_IS, "-S"], symbols.for_ptx(preparation.for_generating(code)))
+    text = _clang([*flags, *_AS_IT_IS, "-S"], symbols.for_ptx(workarounds.applied(code)))
     text = directives.with_positions(text, lines.chains)
     module = ptx.Module(text, library.name)
     kernels = {

@@ -3,10 +3,8 @@
 import re
 
 from warplens.host.opencl.compiler import ir
+from warplens.host.opencl.compiler.workarounds import CHAR2
 
-_CHAR2 = "<2 x i8>"
-"""As a parameter or a result, LLVM 19 gives it two bytes and then reads four."""
-_CHAR2_PARAMETER = re.compile(rf"(?:(?<=\()|(?<=, )){_CHAR2} (?:\w+ )*%(\d+)")
 _INLINE_ONLY = re.compile(r"^define available_externally ", re.MULTILINE)
 _EXPORTED = re.compile(
     r"^(define |@\S+ = )(?:(?:weak|linkonce|weak_odr|linkonce_odr) )?dso_local (?!spir_kernel)",
@@ -28,28 +26,12 @@ def for_optimising(code: str) -> str:
     return _with_shared_memory(code) if _SYNCHRONISES.search(code) else code
 
 
-def for_generating(code: str) -> str:
-    """For optimised IR. A kernel's `char2` arrives as a `short`."""
-
-    def kernel(found: re.Match[str]) -> str:
-        if "spir_kernel" not in found["head"]:
-            return found[0]
-        body = found["body"]
-        for number in _CHAR2_PARAMETER.findall(found["head"]):
-            body = re.sub(rf"%{number}\b", f"%char2.{number}", body)
-            body = f"  %char2.{number} = bitcast i16 %{number} to {_CHAR2}\n{body}"
-        head = _CHAR2_PARAMETER.sub(r"i16 %\1", found["head"])
-        return f"{head} {{\n{body}}}"
-
-    return ir.DEFINITION.sub(kernel, code) if _CHAR2 in code else code
-
-
 def _with_inlining(code: str) -> str:
     """PTX cannot call a kernel, and a built-in has no line unless it takes its caller's."""
     inlined = {
         each["symbol"]
         for each in ir.DEFINITION.finditer(code)
-        if "spir_kernel" in each["head"] or _CHAR2 in each["head"] or "!dbg" not in each["head"]
+        if "spir_kernel" in each["head"] or CHAR2 in each["head"] or "!dbg" not in each["head"]
     }
     return _CALL.sub(
         lambda call: f"{call[1]} alwaysinline" if call[2] in inlined else call[1], code
