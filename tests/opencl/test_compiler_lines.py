@@ -60,6 +60,15 @@ def test_accesses_keep_their_lines_when_they_are_moved_or_merged():
     assert all(each.positions[0].line for each in instructions(binary))
 
 
+def test_code_that_the_back_end_puts_before_a_loop_has_the_loops_line():
+    binary = build("""#line 1000
+    kernel void k(global int *in, global int *out, int start, int end) {
+      if (*in == 0) return;
+      for (int i = start; i < end; i++) out[i] = in[i] + 1;
+    }""")
+    assert lines(binary, "") == {1000, 1001, 1002, 1003}
+
+
 def test_a_string_is_named_after_its_first_kernel():
     text = """// kernel void old();
     __kernel __attribute__((vec_type_hint(int))) void

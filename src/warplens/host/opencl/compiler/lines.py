@@ -17,6 +17,7 @@ Chain = tuple[Position, ...]
 """Innermost first."""
 
 _LOCATION = re.compile(r"line: (\d+)(?:, column: (\d+))?, scope: !(\d+)(?:, inlinedAt: !(\d+))?")
+_LOCATION_NODE = re.compile(r"^(!(\d+) = (?:distinct )?!DILocation\(line: )\d+", re.MULTILINE)
 _INSTRUCTION = re.compile(r"^  (?:switch (?s:.*?)^  \].*|\S.*)", re.MULTILINE)
 _DEBUG = re.compile(r", !dbg !(\d+)")
 _VALUE = re.compile(r"(?<!label )%[\w.]+")
@@ -71,7 +72,10 @@ class Lines:
 
             return f"{found['head']} {{\n{_INSTRUCTION.sub(instruction, found['body'])}}}"
 
-        code = ir.DEFINITION.sub(function, code)
+        def location(node: re.Match[str]) -> str:  # loops still refer to some
+            return f"{node[1]}{self._number(_known(debug.chain(node[2])))}"
+
+        code = _LOCATION_NODE.sub(location, ir.DEFINITION.sub(function, code))
         return _SUBPROGRAM.sub(lambda n: _SCOPE_LINE.sub(str(starts.get(n[1], 0)), n[0]), code)
 
     def _number(self, chain: Chain) -> int:
@@ -85,7 +89,7 @@ class Lines:
             if not chain or not chain[0].line:
                 site = debug.site(text)
                 chain = () if site is None else (sites[site], *chain[1:])
-            chains.append(tuple(position for position in chain if position.line))
+            chains.append(_known(chain))
         _borrow(instructions, chains, (start,))
         return chains
 
@@ -93,6 +97,10 @@ class Lines:
 def prefix(chain: Chain) -> str:
     """What a message about this place starts with."""
     return f"{chain[0].file}:{chain[0].line}:{chain[0].column or 1}: " if chain else ""
+
+
+def _known(chain: Chain) -> Chain:
+    return tuple(position for position in chain if position.line)
 
 
 def _borrow(instructions: list[str], chains: list[Chain], start: Chain) -> None:
