@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from warplens import ptx
 from warplens.engine import printf
-from warplens.engine._native import Caller
+from warplens.engine._native import ARENA_BASE, CONSTANT_SIZE, Caller
 from warplens.engine.results import Fault
 from warplens.engine.semantics import Unsupported
 
@@ -61,11 +61,19 @@ class Services:
         read = functools.partial(self._bytes, caller)
         string = functools.partial(self._string, caller)
         text, count = printf.render(string(format_), arguments, read, string)
-        if self._dropped or len(self._output) + len(text) > MAX_OUTPUT:
-            self._dropped += len(text)
-        else:
-            self._output += text
+        self._print(text)
         return count
+
+    def opencl_printf(self, caller: Caller, format_: int, arguments: int) -> int:
+        def string(address: int) -> bytes:
+            is_constant = address < CONSTANT_SIZE  # as OpenCL's literals are
+            return self._string(caller, ARENA_BASE + address if is_constant else address)
+
+        if not format_:
+            return -1
+        read, template = functools.partial(self._bytes, caller), string(format_)
+        self._print(printf.render(template, arguments, read, string, printf.OPENCL)[0])
+        return 0 if printf.is_valid(template, printf.OPENCL) and not self._dropped else -1
 
     def malloc(self, caller: Caller, size: int) -> int:
         device, block = self.kernel.device, caller.block
@@ -91,6 +99,12 @@ class Services:
             f"{text(file)}:{line}: {text(function)}: block: [{block}], thread: [{thread}] "
             f"Assertion `{text(condition)}` failed.",
         )
+
+    def _print(self, text: bytes) -> None:
+        if self._dropped or len(self._output) + len(text) > MAX_OUTPUT:
+            self._dropped += len(text)
+        else:
+            self._output += text
 
     def _pc(self, caller: Caller) -> int | None:
         return self.kernel.segments[caller.block].pc
@@ -118,6 +132,7 @@ class Services:
 
 _SERVICES: dict[str, tuple[Callable[..., int], int]] = {
     "vprintf": (Services.vprintf, 2),
+    "printf": (Services.opencl_printf, 2),
     "malloc": (Services.malloc, 1),
     "free": (Services.free, 1),
     "__assertfail": (Services.assertfail, 5),

@@ -34,12 +34,16 @@ EXTENSIONS = (
 )
 
 _HERE = Path(__file__).parent
+_MODULES = ("supplement", "originals")
+_OFFER = ",+".join(["-cl-ext=-all", *EXTENSIONS])
 
 
 def flags(toolchain: Toolchain, architecture: Architecture) -> list[str]:
     """What clang needs to give a program the built-ins, and the macros of `EXTENSIONS`."""
-    supplement = _supplement(toolchain, *toolchain.flags(architecture))
-    return [*_offering(*EXTENSIONS), *_linking(supplement), *_linking(toolchain.libclc)]
+    target = tuple(toolchain.flags(architecture))
+    libraries = [*(_bitcode(name, toolchain, target) for name in _MODULES), toolchain.libclc]
+    words = [_OFFER, *(word for path in libraries for word in ("-mlink-builtin-bitcode", path))]
+    return [flag for word in words for flag in ("-Xclang", str(word))]
 
 
 @functools.cache
@@ -48,35 +52,27 @@ def version() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
 
 
-def _offering(*extensions: str) -> list[str]:
-    return ["-Xclang", ",+".join(["-cl-ext=-all", *extensions])]
-
-
-def _linking(bitcode: Path) -> list[str]:
-    return ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(bitcode)]
-
-
-def _supplement(toolchain: Toolchain, *target: str) -> Path:
+def _bitcode(name: str, toolchain: Toolchain, target: tuple[str, ...]) -> Path:
     key = hashlib.sha256(repr((version(), toolchain.identity, target)).encode()).hexdigest()
-    path = cache.folder("opencl-builtins", f"{key[:32]}.bc")
+    path = cache.folder("opencl", "builtins", f"{name}.{key[:32]}.bc").absolute()
     if not path.exists():
-        cache.store(path, _compile(toolchain, *target))
-    return path if path.exists() else _temporary(_compile(toolchain, *target))
+        cache.store(path, _compile(name, toolchain, target))
+    return path if path.exists() else _temporary(_compile(name, toolchain, target))
 
 
 @functools.cache
-def _compile(toolchain: Toolchain, *target: str) -> bytes:
+def _compile(name: str, toolchain: Toolchain, target: tuple[str, ...]) -> bytes:
     # Each program optimises the few functions that it uses, which is less work than all of them.
     unoptimised = ["-O2", "-Xclang", "-disable-llvm-passes"]
-    options = ["-x", "cl", "-cl-std=CL1.2", *_offering(*EXTENSIONS), *unoptimised, "-emit-llvm"]
-    bitcode, _ = toolchain.run([*target, *options, "-c"], b'#include "supplement.cl"', _HERE)
+    options = ["-x", "cl", "-cl-std=CL1.2", "-Xclang", _OFFER, *unoptimised, "-emit-llvm", "-c"]
+    bitcode, _ = toolchain.run([*target, *options], f'#include "{name}.cl"'.encode(), _HERE)
     return bitcode
 
 
 @functools.cache
 def _temporary(bitcode: bytes) -> Path:
     """A file that lasts as long as this process, for when the cache cannot be written."""
-    path = Path(tempfile.mkdtemp(prefix="warplens-"), "supplement.bc")
+    path = Path(tempfile.mkdtemp(prefix="warplens-"), "builtins.bc")
     atexit.register(shutil.rmtree, path.parent, ignore_errors=True)
     path.write_bytes(bitcode)
     return path

@@ -15,3 +15,9 @@ UNARY(float, native_exp10, float, x) { return native_exp2(x * (float)(M_LN10 / M
 UNARY(float, native_log, float, x) { return native_log2(x) * M_LN2_F; }
 UNARY(float, native_log10, float, x) { return native_log2(x) * (float)(M_LN2 / M_LN10); }
 BINARY(float, native_powr, float, x, float, y) { return native_exp2(y * native_log2(x)); }
+
+// The other half_ functions stay exact: near their zeros, the instructions miss even 8192 ulp.
+#define AS_NATIVE(f)                                                                               \
+  UNARY(float, half_##f, float, x) { return native_##f(x); }
+AS_NATIVE(exp) AS_NATIVE(exp2) AS_NATIVE(exp10) AS_NATIVE(recip) AS_NATIVE(rsqrt) AS_NATIVE(sqrt)
+BINARY(float, half_divide, float, x, float, y) { return native_divide(x, y); }

@@ -1,0 +1,21 @@
+// The functions of libclc that the supplement wraps, under names that it does not hide.
+
+ORIGINAL(double, acospi, (double x), (x))
+ORIGINAL(double, atan, (double x), (x))
+ORIGINAL(double, atanpi, (double x), (x))
+ORIGINAL(double, erf, (double x), (x))
+ORIGINAL(double, expm1, (double x), (x))
+ORIGINAL(double, sin, (double x), (x))
+ORIGINAL(double, sincos, (double x, double *cosine), (x, cosine))
+ORIGINAL(double, tan, (double x), (x))
+ORIGINAL(float, erfc, (float x), (x))
+ORIGINAL(float, rootn, (float x, int n), (x, n))
+
+ORIGINAL(float, cospi, (float x), (x))
+ORIGINAL(double, cospi, (double x), (x))
+ORIGINAL(float, lgamma, (float x), (x))
+ORIGINAL(double, lgamma, (double x), (x))
+ORIGINAL(float, sinpi, (float x), (x))
+ORIGINAL(double, sinpi, (double x), (x))
+ORIGINAL(float, tanpi, (float x), (x))
+ORIGINAL(double, tanpi, (double x), (x))
