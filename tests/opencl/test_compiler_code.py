@@ -135,6 +135,17 @@ def test_kernels_call_kernels_and_functions_that_stay_calls():
     assert toolkit.resources(binary.ptx, "k", "sm_80")
 
 
+def test_constants_of_every_scope():
+    binary = build("""
+    constant char *constant words[] = {"ab", "cd"};
+    kernel void k(global int *p) {
+      constant int tens[] = {1000, 2000};
+      const int ones[] = {10000, 20000, 30000};
+      *p = words[*p + 1][1] + tens[*p] + ones[*p + 2];
+    }""")
+    assert results(binary) == [ord("d") + 1000 + 30000]
+
+
 def test_names_that_ptx_has_a_use_for():
     names = ["add", "ret", "_", "WARP_SZ", "_Z3foov", "inlined_at", "vprintf", "größe"]
     kernels = (

@@ -69,12 +69,13 @@ def test_code_that_the_back_end_puts_before_a_loop_has_the_loops_line():
     assert lines(binary, "") == {1000, 1001, 1002, 1003}
 
 
-def test_a_string_is_named_after_its_first_kernel():
+def test_a_string_is_named_after_its_only_kernel():
     text = """// kernel void old();
     __kernel __attribute__((vec_type_hint(int))) void
     fill (global int *p) { *p = 1; }"""
     file, line = the_store(build(text))
     assert (file.name, line, file.read_text().rstrip()) == ("fill.cl", 3, text)
+    assert build(text + STORE).name == "program.cl"
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,8 @@ _AS_IT_IS = ["-O2", "-Xclang", "-disable-llvm-passes"]
 _AS_FOR_A_GPU = [
     *("-O2", "-fno-vectorize", "-fno-slp-vectorize"),  # the back end still joins accesses
     *("-mllvm", "-unroll-threshold-default=300"),  # as at -O3, which moves loads to callers' lines
+    *("-mllvm", "-inline-threshold=2000"),  # functions of a few thousand instructions
+    "-mcmodel=large",  # or else a table of pointers becomes one of offsets, in the wrong space
 ]
 _DEFINED_TWICE = re.compile(r"Linking globals named '(.*)': symbol multiply defined")
 

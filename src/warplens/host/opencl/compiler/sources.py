@@ -48,8 +48,8 @@ class Unit:
 
 def placed(source: Source) -> Unit:
     text = _NEVER_THE_SAME.sub("", as_text(source.text))
-    kernel = _KERNEL.search(_COMMENT.sub(" ", text))
-    home = _unfiled(f"{kernel[1] if kernel else 'program'}.cl", text)
+    kernels = set(_KERNEL.findall(_COMMENT.sub(" ", text)))
+    home = _unfiled(f"{kernels.pop() if len(kernels) == 1 else 'program'}.cl", text)
     pieces = originals.within(text, source.folder, source.hints)
     texts = {piece.path: piece.text for piece in pieces}
     parts, done = [], 0

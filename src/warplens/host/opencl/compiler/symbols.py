@@ -11,7 +11,7 @@ _DECLARED = re.compile(
     rf"^(?:declare [^@\n]*(?!@llvm\.)({ir.SYMBOL})|({ir.SYMBOL})(?= = extern(?:al|_weak) ))",
     re.MULTILINE,
 )
-_FROM_THE_DEVICE = {"vprintf", "printf"}
+_FROM_THE_DEVICE = {"printf"}
 _MENTION = re.compile(rf'{ir.SYMBOL}|"[^"\n]*"')
 _LINE = re.compile(r"!DILocation\(line: (\d+)")
 _MANGLED = re.compile(r"_Z(\d+)(.*)")
@@ -62,13 +62,15 @@ def _errors(code: str, chains: Sequence[Chain]) -> Iterator[str]:
     def place(use: str) -> str:
         return prefix(chains[int(line[1])] if (line := _LINE.search(use)) else ())
 
-    for symbol in map("".join, _DECLARED.findall(code)):
+    undefined = ["".join(groups) for groups in _DECLARED.findall(code)]
+    for symbol in undefined:
         use = re.search(rf"^  .*{re.escape(symbol)}(?![\w$.-]).*", code, re.MULTILINE)
         if use and (problem := _problem(ir.name_of(symbol))):
             yield f"{place(use[0])}error: {problem}\n"
     for call in re.finditer(rf"^  .*call spir_kernel [^@\n]*({ir.SYMBOL}).*", code, re.MULTILINE):
-        name = ir.name_of(call[1])
-        yield f"{place(call[0])}error: '{name}' is recursive, which OpenCL C does not allow\n"
+        if call[1] not in undefined:
+            name = ir.name_of(call[1])
+            yield f"{place(call[0])}error: '{name}' is recursive, which OpenCL C does not allow\n"
 
 
 def _problem(name: str) -> str | None:
