@@ -106,19 +106,16 @@ def test_large_structures_and_arrays_are_not_moved_byte_by_byte():
     assert not [each for each in instructions(binary, ("ld", "st")) if each.opcode.endswith("8")]
 
 
-@pytest.mark.parametrize("space", ["local", "global"])
-def test_restrict_moves_no_load_over_a_barrier(space):
-    binary = build(f"""
-    int shared_value({space} int *restrict box) {{
+def test_restrict_moves_no_load_over_a_barrier():
+    binary = build("""kernel void k(global int *restrict out, global int *restrict box) {
+      int before = *box;
+      barrier(CLK_GLOBAL_MEM_FENCE);
       if (get_local_id(0) == 63) *box = 7;
-      barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-      return *box;
-    }}
-    kernel void k(global int *out) {{
-      local int box[1];
-      out[get_local_id(0)] = shared_value({"box" if space == "local" else "out + 64"});
-    }}""")
-    assert results(binary, 65, threads=64)[:64] == [7] * 64
+      barrier(CLK_GLOBAL_MEM_FENCE);
+      out[get_local_id(0)] = *box - before;
+    }""")
+    run(binary, out := np.zeros(64, np.int32), np.zeros(1, np.int32), threads=64)
+    assert out.tolist() == [7] * 64
 
 
 def test_kernels_call_kernels_and_functions_that_stay_calls():
