@@ -1,14 +1,12 @@
 """The program's kernels and variables, loaded when they are first used."""
 
 import contextlib
-import functools
-import math
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from warplens import architectures, ptx, toolkit
+from warplens import architectures, ptx
 from warplens.engine.memory import Allocation
 from warplens.errors import WarplensError
 from warplens.host.backend import LoadedModule
@@ -17,9 +15,7 @@ from warplens.host.client import Client
 from warplens.host.cuda import fatbinary
 from warplens.host.cuda.owners import Owner
 from warplens.host.cuda.status import Failure, Status
-
-_ALWAYS_FITS = 256  # threads, at the 255 registers each that ptxas never exceeds
-_SCRATCH_REGISTERS = 16  # what ptxas may need beyond those that the PTX names
+from warplens.host.demands import Demands
 
 
 class Unusable(Failure):
@@ -30,21 +26,16 @@ class Unusable(Failure):
         self.name, self.cause = name, cause
 
 
-class Function:
+class Function(Demands):
     """A kernel, with the attributes that CUDA gives it."""
 
     def __init__(
         self, module: LoadedModule, name: str, architecture: architectures.Architecture
     ) -> None:
+        super().__init__(module.kernel(name), architecture)
         self.module = module
-        self.kernel = kernel = module.kernel(name)
-        self.most_dynamic_bytes = architectures.SHARED_PER_BLOCK - kernel.shared_bytes
+        self.most_dynamic_bytes = architectures.SHARED_PER_BLOCK - self.kernel.shared_bytes
         self.carveout = -1
-        directives = kernel.function.directives
-        self.required_block = directives.get("reqntid")
-        bounds = self.required_block or directives.get("maxntid")
-        self.bound = math.prod(bounds) if bounds else None
-        self.architecture = architecture
 
     @property
     def target(self) -> int:
@@ -52,39 +43,6 @@ class Function:
         module, name = self.kernel.module, self.kernel.name
         own = (unit.file.target for unit in module.units if unit.file.name == module.origin(name))
         return int("".join(filter(str.isdigit, next(own))))
-
-    @functools.cached_property
-    def resources(self) -> "toolkit.Resources | None":
-        """What ptxas makes of it. Asking is slow."""
-        text = ptx.extract(self.kernel.module, self.kernel.name)
-        return toolkit.resources(text, self.kernel.name, self.architecture.name)
-
-    @property
-    def registers(self) -> int | None:
-        return self.resources.registers if self.resources else None
-
-    @property
-    def most_threads(self) -> int:
-        most = min(self.bound or architectures.THREADS_PER_BLOCK, architectures.THREADS_PER_BLOCK)
-        return min(most, _threads_with(self.registers)) if self.registers else most
-
-    def has_registers_for(self, threads: int) -> bool:
-        """Asks ptxas only when it cannot be told otherwise."""
-        return threads <= self._sure_threads or threads <= self.most_threads
-
-    @functools.cached_property
-    def _sure_threads(self) -> int:
-        if self.bound:
-            return self.bound  # ptxas keeps within it
-        if any(entry.function != self.kernel.name for entry in self.kernel.listing):
-            return _ALWAYS_FITS
-        types = self.kernel.function.registers.values()
-        named = sum(0 if kind == "pred" else 2 if kind.endswith("64") else 1 for kind in types)
-        return _threads_with(min(named + _SCRATCH_REGISTERS, 255))
-
-
-def _threads_with(registers: int) -> int:
-    return architectures.warps_in_registers(registers) * architectures.WARP_SIZE
 
 
 @dataclass(slots=True)

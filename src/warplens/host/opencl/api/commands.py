@@ -52,14 +52,14 @@ def enqueue(
     """`make` is given the command's lane. Without it, the command is only a point in time."""
     runtime, scheduler, waits = caller.runtime, caller.context.scheduler, ordering.waits
     require_context(queue, *waits)
-    if not runtime.user_events:  # else the queue may be waiting for this very thread
-        scheduler.wait_for_room(queue.lanes[-1])
     with runtime.lock:
-        lane, earlier = queue.lanes[0], [event.operation for event in waits]
+        lane, earlier = queue.oldest_lane, [event.operation for event in waits]
         follows_all = command in (Command.MARKER, Command.BARRIER) and not waits
         if queue.properties & QueueProperty.OUT_OF_ORDER:
             earlier += queue.lasts if follows_all else filter(None, [queue.barrier])
             lane = _choose_lane(caller, queue, earlier)
+            queue.lanes[lane] = None
+            queue.lanes.move_to_end(lane)
         operation = make(lane)
         event = Event(queue.context, command, operation, queue)
         if queue.context.is_lost:
@@ -79,6 +79,8 @@ def enqueue(
             queue.settled = operation.id if follows_all else queue.settled
     if ordering.result:
         caller.store(ordering.result, words(caller.add(event)))
+    if not runtime.user_events:  # else the lane may be waiting for this very thread
+        scheduler.wait_for_room(lane)
     return event
 
 
@@ -94,7 +96,7 @@ def submit(
 def is_ready(queue: CommandQueue, ordering: Ordering) -> bool:
     """Whether a new command would have nothing to wait for."""
     in_order = not queue.properties & QueueProperty.OUT_OF_ORDER
-    earlier = queue.lanes[0].last if in_order else queue.barrier
+    earlier = queue.oldest_lane.last if in_order else queue.barrier
     return (not earlier or earlier.done) and all(event.operation.done for event in ordering.waits)
 
 
@@ -109,14 +111,12 @@ def finish(caller: Caller, event: Event, ordering: Ordering) -> None:
 
 def _choose_lane(caller: Caller, queue: CommandQueue, earlier: list[Operation]) -> Queue:
     """A lane orders its commands, so one is best whose last the command follows anyway."""
-    lanes = queue.lanes
     for operation in earlier:
-        if (lane := operation.queue) and lane.last is operation and lane in lanes:
+        if (lane := operation.queue) and lane.last is operation and lane in queue.lanes:
             return lane
-    oldest = min(lanes, key=lambda lane: lane.last.id if lane.last else -1)
+    oldest = queue.oldest_lane
     if not oldest.last or oldest.last.id <= queue.settled:
         return oldest
-    if len(lanes) >= _MOST_LANES and not (oldest.unfinished and caller.runtime.user_events):
-        return oldest
-    lanes.append(caller.context.new_queue())
-    return lanes[-1]
+    may_be_held = oldest.unfinished and caller.runtime.user_events
+    is_full = len(queue.lanes) >= _MOST_LANES and not may_be_held
+    return oldest if is_full else caller.context.new_queue()

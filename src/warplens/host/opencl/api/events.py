@@ -38,7 +38,8 @@ def wait(caller: Caller, count: Uint, handles: int) -> None:
     caller.client.deliver_output(caller.channel)
     failed = any(event.status < 0 for event in events)
     require(not failed, Status.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
-    caller.check(events[0].context)
+    if any(event.operation.kind == "marker" for event in events):  # which meets no fault itself
+        caller.check(events[0].context)
 
 
 @api("clGetEventInfo")

@@ -5,6 +5,8 @@ import os
 
 from warplens import architectures
 from warplens.errors import WarplensError
+from warplens.host import backend
+from warplens.host.demands import Demands
 from warplens.host.opencl.api.calls import Caller, InKernel, InProgram, Uint, api
 from warplens.host.opencl.api.objects import Buffer, Kernel, LocalSize, Program
 from warplens.host.opencl.api.queries import InQuery, numbered, text, uint, words
@@ -15,7 +17,7 @@ _SPACES = {"global": 0x119B, "local": 0x119C, "constant": 0x119D, "private": 0x1
 _QUALIFIERS = {"const": 1, "restrict": 2, "volatile": 4}
 _NO_ACCESS_QUALIFIER = 0x11A3
 _POINTER_BYTES = 8
-_LOCAL_MEM_SIZE, _PRIVATE_MEM_SIZE = 0x11B2, 0x11B4
+_WORK_GROUP_SIZE, _LOCAL_MEM_SIZE, _PRIVATE_MEM_SIZE = 0x11B0, 0x11B2, 0x11B4
 
 
 def _entries(program: Program) -> dict[str, Entry]:
@@ -128,21 +130,30 @@ def argument_info(caller: Caller, kernel: InKernel, index: Uint, query: InQuery)
 @api("clGetKernelWorkGroupInfo")
 def group_info(caller: Caller, kernel: InKernel, device: int, query: InQuery) -> None:
     require(device in (0, caller.runtime.device), Status.INVALID_DEVICE)
-    local_bytes = private_bytes = 0
-    if query.name in (_LOCAL_MEM_SIZE, _PRIVATE_MEM_SIZE):  # only these need it prepared
+    most_items = local_bytes = private_bytes = 0
+    if query.name in (_WORK_GROUP_SIZE, _LOCAL_MEM_SIZE, _PRIVATE_MEM_SIZE):  # which are slow
         try:
             prepared = kernel.executable.module.kernel(kernel.entry.symbol)
         except WarplensError as error:
             raise Failure(Status.OUT_OF_RESOURCES, str(error)) from None
         local_bytes, private_bytes = prepared.shared_bytes, prepared.local_bytes
-    required, most = kernel.entry.required_size, architectures.THREADS_PER_BLOCK
+        if query.name == _WORK_GROUP_SIZE:
+            most_items = _largest_group(caller, kernel, prepared)
     query.answer(
         numbered(
             0x11B0,
-            WORK_GROUP_SIZE=words(min(math.prod(required), most) if required else most),
-            COMPILE_WORK_GROUP_SIZE=words(*required or (0, 0, 0)),
+            WORK_GROUP_SIZE=words(most_items),
+            COMPILE_WORK_GROUP_SIZE=words(*kernel.entry.required_size or (0, 0, 0)),
             LOCAL_MEM_SIZE=words(min(local_bytes + kernel.local_argument_bytes, (1 << 64) - 1)),
             PREFERRED_WORK_GROUP_SIZE_MULTIPLE=words(architectures.WARP_SIZE),
             PRIVATE_MEM_SIZE=words(private_bytes),
         )
     )
+
+
+def _largest_group(caller: Caller, kernel: Kernel, prepared: backend.Kernel) -> int:
+    most, known = architectures.THREADS_PER_BLOCK, kernel.executable.demands
+    if required := kernel.entry.required_size:
+        return min(math.prod(required), most)
+    demands = known.setdefault(kernel.name, Demands(prepared, caller.context.architecture))
+    return most if demands.has_registers_for(most) else demands.most_threads

@@ -77,7 +77,7 @@ def _launch(
     try:
         prepared = executable.module.kernel(kernel.entry.symbol)
     except WarplensError as error:
-        record = context.announce(configuration, queue.lanes[0])
+        record = context.announce(configuration, queue.oldest_lane)
         context.journal.unrunnable(record, kernel.name, str(error))
         raise Failure(Status.OUT_OF_RESOURCES) from None
     local_bytes, most = (

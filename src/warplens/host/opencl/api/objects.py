@@ -5,11 +5,13 @@ from __future__ import annotations
 import enum
 import threading
 import time
+from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from warplens.engine.memory import Allocation
 from warplens.host.backend import LoadedModule
+from warplens.host.demands import Demands
 from warplens.host.opencl.api.status import Status
 from warplens.host.operations import Operation, Queue
 
@@ -65,15 +67,17 @@ class Uses:
 
     def __init__(self) -> None:
         self._latest: dict[Queue | None, Operation] = {}
+        self._prune_at = 0
 
     def add(self, operation: Operation) -> None:
-        if operation.queue not in self._latest:
+        if len(self._latest) > self._prune_at:
             self._latest = {other.queue: other for other in self.pending}
+            self._prune_at = 2 * len(self._latest) + 2
         self._latest[operation.queue] = operation
 
     @property
     def pending(self) -> list[Operation]:
-        return [operation for operation in self._latest.values() if not operation.done]
+        return [operation for operation in list(self._latest.values()) if not operation.done]
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -112,15 +116,19 @@ class Member(Object):
 class CommandQueue(Member):
     invalid = Status.INVALID_COMMAND_QUEUE
     properties: int
-    lanes: list[Queue]
-    """One if it is in order. Else commands that need not wait for each other get their own."""
+    lanes: OrderedDict[Queue, None]
+    """The least lately used is first. Only a queue that is out of order has more than one."""
     barrier: Operation | None = None
     settled: int = -1
     """Every later command follows the operations up to this id."""
 
     @property
+    def oldest_lane(self) -> Queue:
+        return next(iter(self.lanes))
+
+    @property
     def lasts(self) -> list[Operation]:
-        return [lane.last for lane in self.lanes if lane.last]
+        return [lane.last for lane in list(self.lanes) if lane.last]
 
 
 class Mapping(NamedTuple):
@@ -159,6 +167,8 @@ class Buffer(Member):
 @dataclass(slots=True, eq=False)
 class Executable:
     module: LoadedModule
+    demands: dict[str, Demands] = field(default_factory=dict)
+    """Of the kernels that have been asked for their largest work-group."""
     uses: Uses = field(default_factory=Uses)
 
 

@@ -1,5 +1,7 @@
 """Command queues, and the commands that only order others."""
 
+from collections import OrderedDict
+
 from warplens.host.opencl.api import events
 from warplens.host.opencl.api.calls import Caller, InContext, InDevice, InQueue, Uint, api
 from warplens.host.opencl.api.commands import InOrdering, Ordering, enqueue
@@ -14,7 +16,8 @@ _ON_DEVICE = 0b1100
 @api("clCreateCommandQueue")
 def create(caller: Caller, context: InContext, _: InDevice, properties: int) -> int:
     require(properties <= QueueProperty.ALL)
-    return caller.add(CommandQueue(context, properties, [caller.context.new_queue()]))
+    lanes = OrderedDict.fromkeys([caller.context.new_queue()])
+    return caller.add(CommandQueue(context, properties, lanes))
 
 
 @api("clCreateCommandQueueWithProperties")

@@ -22,7 +22,7 @@ _KINDS = {
     "host": ("host code", _HOST),
     "task": ("task", charts.SKY),
     "range": ("range", "#dba6c4"),
-    "call": ("CUDA call", charts.ORANGE),
+    "call": ("API call", charts.ORANGE),
     "kernel": ("kernel", charts.BLUE),
     "copy": ("copy", charts.GREEN),
 }
