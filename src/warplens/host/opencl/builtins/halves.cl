@@ -38,17 +38,11 @@ EACH_REAL(ROUNDING_STORES, _rtz, rz)
 EACH_REAL(ROUNDING_STORES, _rtp, rp)
 EACH_REAL(ROUNDING_STORES, _rtn, rm)
 
-HELPER float from_half(ushort x) {
-  float result;
-  __asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(x));
-  return result;
-}
-EACH_SPLIT(SPLIT_HELPER, float, from_half, ushort)
-
 #define ALIGNED_LOAD(n, space)                                                                     \
   BUILTIN float##n vloada_half##n(size_t offset, const space half *p) {                            \
     if (n == 3) return vload_half##n(0, p + 4 * offset);                                           \
-    return from_half(((const space aliasing_ushort##n *)p)[offset]);                               \
+    aliasing_ushort##n loaded = ((const space aliasing_ushort##n *)p)[offset];                     \
+    return vload_half##n(0, (half *)&loaded);                                                      \
   }
 EACH_VECTOR(ALIGNED_LOAD, global)
 EACH_VECTOR(ALIGNED_LOAD, constant)

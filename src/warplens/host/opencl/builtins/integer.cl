@@ -13,15 +13,8 @@ EACH_INTEGER(MAD_HIS)
 
 BINARY(int, mul24, int, a, int, b) { return __nvvm_mul24_i(a, b); }
 BINARY(uint, mul24, uint, a, uint, b) { return __nvvm_mul24_ui(a, b); }
-
-#define MAD24(T, type)                                                                             \
-  TERNARY(T, mad24, T, a, T, b, T, c) {                                                            \
-    T result;                                                                                      \
-    __asm("mad24.lo." #type " %0, %1, %2, %3;" : "=r"(result) : "r"(a), "r"(b), "r"(c));           \
-    return result;                                                                                 \
-  }
-MAD24(int, s32)
-MAD24(uint, u32)
+TERNARY(int, mad24, int, a, int, b, int, c) { return (uint)mul24(a, b) + c; }
+TERNARY(uint, mad24, uint, a, uint, b, uint, c) { return mul24(a, b) + c; }
 
 #define ROTATE(T, bits)                                                                            \
   BINARY(T, rotate, T, a, T, by) { return __builtin_rotateleft##bits(a, by); }

@@ -10,6 +10,7 @@ ORIGINAL(double, sincos, (double x, double *cosine), (x, cosine))
 ORIGINAL(double, tan, (double x), (x))
 ORIGINAL(float, erfc, (float x), (x))
 ORIGINAL(float, rootn, (float x, int n), (x, n))
+ORIGINAL(float, sincos, (float x, float *cosine), (x, cosine))
 
 ORIGINAL(float, cospi, (float x), (x))
 ORIGINAL(double, cospi, (double x), (x))

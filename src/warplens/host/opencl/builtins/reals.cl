@@ -4,6 +4,17 @@
 #define BIAS (REAL(MAX_EXP) - 1)
 #define POWER_OF_TWO(n) __builtin_astype((bits)((n) + BIAS) << FRACTION_BITS, real)
 
+#define BOUNDS(n, T)                                                                               \
+  BUILTIN T##n min(T##n a, T##n b) { return fmin(a, b); }                                          \
+  BUILTIN T##n max(T##n a, T##n b) { return fmax(a, b); }                                          \
+  BUILTIN T##n clamp(T##n x, T##n low, T##n high) { return fmin(fmax(x, low), high); }
+#define SCALAR_BOUNDS(n, T)                                                                        \
+  BUILTIN T##n min(T##n a, T b) { return fmin(a, b); }                                             \
+  BUILTIN T##n max(T##n a, T b) { return fmax(a, b); }                                             \
+  BUILTIN T##n clamp(T##n x, T low, T high) { return fmin(fmax(x, low), high); }
+EACH_WIDTH(BOUNDS, real)
+EACH_VECTOR(SCALAR_BOUNDS, real)
+
 UNARY_STORING(real, frexp, x, int, exponent) {
   int boost = fabs(x) < REAL(MIN) ? FRACTION_BITS : 0;
   bits pattern = __builtin_astype(x * POWER_OF_TWO(boost), bits);
