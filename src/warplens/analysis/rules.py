@@ -76,7 +76,9 @@ LOCAL_ACCESSES = f"""
     FROM internal.judged_accesses
     JOIN internal.sites code USING (kernel_id, access)
     LEFT JOIN stored.resources USING (kernel_id)
-    ANTI JOIN (FROM stored.code WHERE opcode LIKE 'call%' AND text LIKE '% vprintf,%') printing
+    ANTI JOIN (
+        FROM stored.code WHERE opcode LIKE 'call%' AND regexp_matches(text, ' v?printf,')
+    ) printing
         ON printing.kernel_id = code.kernel_id AND code.opcode LIKE 'st%'
         AND (printing.block = code.block OR code.is_at_def)
     ANTI JOIN (

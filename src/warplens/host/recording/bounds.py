@@ -22,6 +22,7 @@ _KEEP_ORDER |= {"mov", "cvt", "cvta", "or", "setp", "selp"}
 _SCATTER = {"atom", "call", "shfl"}
 _LANE_OF = {"and": ptx.Integer(31), "rem": ptx.Integer(32)}
 _LARGEST_FACTOR = 1 << 20  # a larger one makes a hash, not an index
+_INDEX_BITS = 10  # of a thread within its block
 
 
 def bounded(function: ptx.Function) -> set[ptx.Instruction]:
@@ -72,6 +73,15 @@ def _keeps_order(instruction: ptx.Instruction) -> bool:
         isinstance(operand, ptx.Integer) and abs(operand.value) > _LARGEST_FACTOR
         for operand in instruction.operands
     )
-    if instruction.operands[-1] == _LANE_OF.get(mnemonic):
+    last = instruction.operands[-1]
+    if last == _LANE_OF.get(mnemonic):
+        return True
+    if mnemonic == "and" and isinstance(last, ptx.Integer) and _only_rounds(last.value):
         return True
     return instruction.opcode.endswith(".pred") or (mnemonic in _KEEP_ORDER and not hashes)
+
+
+def _only_rounds(mask: int) -> bool:
+    """One run of ones, up to the top of an index. clang widens and rounds down with such masks."""
+    filled = mask | (mask - 1)
+    return filled & (filled + 1) == 0 and (mask < 0 or mask.bit_length() >= _INDEX_BITS)
