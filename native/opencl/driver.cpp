@@ -87,6 +87,7 @@ void* find_extension_of(void*, const char* name) { return find_extension(name); 
     return result;                                                                          \
   }
 #include "entries.inc"
+STATUS(clNameBufferWARPLENS)  // for the adapters of Python clients
 #undef LOCAL
 #undef STATUS
 #undef RESULT
@@ -115,6 +116,7 @@ void* find_extension(const char* name) {
   std::string_view wanted = name ? name : "";
   if (wanted == "clIcdGetPlatformIDsKHR") return reinterpret_cast<void*>(list_platforms);
   if (wanted == "clGetPlatformInfo") return reinterpret_cast<void*>(clGetPlatformInfo);
+  if (wanted == "clNameBufferWARPLENS") return reinterpret_cast<void*>(clNameBufferWARPLENS);
   return nullptr;
 }
 

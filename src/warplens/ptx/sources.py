@@ -20,7 +20,7 @@ _LIBRARY = re.compile(
             r"^/usr/(?:local/)?include/",
             # Wheels: NVIDIA's own, and the headers and sources that Python clients carry.
             r"/(?:site|dist)-packages/(?:nvidia|cuda|cupy|numba|numba_cuda|pyopencl|triton)/",
-            r"/clients/cupy-sources/",  # where CuPy's adapter keeps those that CuPy writes
+            r"/clients/(?:cupy|pyopencl)-sources/",  # where adapters keep those that they write
             # The standard library and clang's CUDA headers.
             r"/include/c\+\+/",
             r"/lib(?:64)?/(?:clang/[\d.]+|gcc/[\w.-]+/[\d.]+)/include/",

@@ -61,6 +61,16 @@ def _new_origin(caller: Caller) -> str:
         return f"{caller.name} #{caller.runtime.allocations_by[caller.name]}"
 
 
+@api("clNameBufferWARPLENS")
+def name(caller: Caller, buffer: InBuffer, size: int, text: int) -> None:
+    """A Python client's adapter gives the place in the program that asked for it."""
+    place = caller.load(text, size).decode(errors="replace")
+    with caller.runtime.lock:
+        caller.runtime.allocations_by[place] += 1
+        count = caller.runtime.allocations_by[place]
+    buffer.allocation.origin = place if count == 1 else f"{place} #{count}"
+
+
 @api("clCreateSubBuffer")
 def create_part(caller: Caller, parent: InBuffer, flags: int, type_: Uint, region: int) -> int:
     require(not parent.parent, Status.INVALID_MEM_OBJECT)

@@ -1,4 +1,4 @@
-"""The Python clients of CUDA that need an adapter to hand over PTX with line info.
+"""The Python clients that need an adapter to hand over their kernels with line info.
 
 Every Python program imports this, so it holds little more than the table.
 """
@@ -105,6 +105,13 @@ CLIENTS = [
             "tinygrad.runtime.support.c": "adapt_loader",
             "tinygrad.runtime.support.compiler_cuda": "adapt_compilers",
         },
+    ),
+    Client(
+        "PyOpenCL",
+        adapter="pyopencl",
+        packages="pyopencl",
+        tested="2026.1",
+        hooks={"pyopencl": "adapt", "pyopencl.array": "adapt_arrays"},
     ),
 ]
 

@@ -1,4 +1,4 @@
-"""Gives a file and a line to each line of CUDA source that a client holds as a string."""
+"""Gives a file and a line to each line of device code that a client holds as a string."""
 
 from __future__ import annotations
 
@@ -20,8 +20,9 @@ from .adapting import cache_folder
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-_KERNEL = re.compile(r"__global__\s+(?:void\s+|__launch_bounds__\s*\([^)]*\)\s*)+(\w{1,100})")
-_DEVICE_CODE = re.compile("__global__|__device__")
+_QUALIFIER = r"void\s+|__launch_bounds__\s*\([^)]*\)\s*|__attribute__\s*\(\(.*?\)\)+\s*"
+_KERNEL = re.compile(rf"(?:__global__|\b(?:__)?kernel)\s+(?:{_QUALIFIER})+(\w{{1,100}})")
+_DEVICE_CODE = re.compile(rf"__global|__device__|__kernel|\bkernel\s+(?:{_QUALIFIER})|get_\w+_id\(")
 _MARK = re.compile(r"(.*) // warplens (\d+) (.+)")
 # What `format`, `%` and string.Template fill in. A null character stands for an f-string's field.
 _FIELD = re.compile(r"\0|\$\{?\w+\}?|(?<!\{)\{\w*(?:[:!][^{}]*)?\}|%(?:\(\w+\))?[\d.]*[defgirs]\b")
@@ -93,10 +94,15 @@ def with_lines(source: str, *, from_literals: bool = False, file: str | None = N
     return "\n".join(result)
 
 
-def keep(source: str, folder: str = "sources") -> str:
+def has_literals(source: str) -> bool:
+    """Whether any of its lines is written in one of the program's files."""
+    return bool(_places_of_literals(source.split("\n")))
+
+
+def keep(source: str, folder: str = "sources", suffix: str = ".cu") -> str:
     """The path of a copy in the cache."""
     text, folder = source.encode(), cache_folder(folder)
-    file = f"{kernel_name(source) or 'module'}.{hashlib.sha256(text).hexdigest()[:10]}.cu"
+    file = f"{kernel_name(source) or 'module'}.{hashlib.sha256(text).hexdigest()[:10]}{suffix}"
     if not os.path.exists(path := os.path.join(folder, file)):
         with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
             draft.write(text)
