@@ -19,8 +19,8 @@ class Language(NamedTuple):
     """The index that runs along a warp."""
     block_x: str
     """A block's extent along that index."""
-    aligned: str
-    """How to align a structure to `{}` bytes."""
+    whole: str
+    """How to move `{}` bytes in one access."""
 
     # Remedies that one language offers and another does not.
     pitched_rows: str
@@ -32,7 +32,6 @@ class Language(NamedTuple):
     give_shared: str
     deepen_stack: str
     barrier_rule: str
-    optimise: str
 
 
 CUDA = Language(
@@ -43,7 +42,7 @@ CUDA = Language(
     local="local",
     index_x="threadIdx.x",
     block_x="blockDim.x",
-    aligned="alignas({})",
+    whole="as a vector or with alignas({})",
     pitched_rows=" (cudaMallocPitch does)",
     combine_values="Combine the warp's values first (__reduce_add_sync or shuffles)",
     reduction="a warp or block reduction",
@@ -53,8 +52,6 @@ CUDA = Language(
     give_shared="Give its size as the third argument of <<<...>>>",
     deepen_stack="Recurse less deeply, or raise cudaLimitStackSize",
     barrier_rule="Every thread that a barrier or a member mask counts on must come to it",
-    optimise="This is a debug build (-G), whose code is not optimised. Build with -lineinfo in its "
-    "place for counts that reflect a release.",
 )
 
 OPENCL = Language(
@@ -65,7 +62,8 @@ OPENCL = Language(
     local="private",
     index_x="get_global_id(0)",
     block_x="get_local_size(0)",
-    aligned="__attribute__((aligned({})))",
+    whole="through a pointer to a vector type (vloadn and vstoren cannot assume alignment) or "
+    "with __attribute__((aligned({})))",
     pitched_rows="",
     combine_values="Combine values in private memory first",
     reduction="a reduction in local memory",
@@ -75,8 +73,6 @@ OPENCL = Language(
     give_shared="Give a local argument its size with clSetKernelArg",
     deepen_stack="OpenCL C allows no recursion, so use a loop",
     barrier_rule="Every work-item of a work-group must come to the same barrier",
-    optimise="This code is not optimised. Build without -cl-opt-disable for counts that reflect a "
-    "release.",
 )
 
 

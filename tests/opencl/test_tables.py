@@ -37,7 +37,10 @@ def test_error_code_goes_where_the_header_has_it():
 
 
 def test_every_handler_is_of_a_real_call():
-    assert calls._entries.keys() - {name for _, name, _ in entries()} == {"*", "clNameBufferWARPLENS"}
+    assert calls._entries.keys() - {name for _, name, _ in entries()} == {
+        "*",
+        "clNameBufferWARPLENS",
+    }
 
 
 @pytest.mark.parametrize(

@@ -114,8 +114,7 @@ def explain_global(addresses: Sequence[int | None], size: int, clues: Clues) -> 
 
 def _explain_stride(step: int, size: int, clues: Clues) -> Explanation:
     language = clues.language
-    whole = f"move it whole, as a vector or with {language.aligned.format(step)}"
-    whole *= step in (4, 8, 16)
+    whole = f"move it whole, {language.whole.format(step)}" if step in (4, 8, 16) else ""
     fields = "each field in an array of its own (a structure of arrays)"
     if clues.members and not clues.factors and step <= _LARGEST_RECORD:
         return Explanation(

@@ -31,13 +31,13 @@ class Declared(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class ApiCall:
-    """A call of the CUDA runtime that has just been served."""
+    """A call of CUDA or OpenCL that has just been served."""
 
     name: str
     process: int
     thread: int
     status: int
-    """Its `cudaError_t`, which is 0 for success."""
+    """Its error code, which is 0 for success."""
 
 
 class Row(NamedTuple):

@@ -136,7 +136,10 @@ def notes_on(kernels: list[Row], about: Manifest) -> list[str]:
             "for counts that reflect a release."
         )
     elif debugged:
-        notes.append(languages.named(debugged[0]["language"]).optimise)
+        notes.append(
+            "This is a debug build (-G), whose code is not optimised. Build with -lineinfo "
+            "in its place for counts that reflect a release."
+        )
     in_opencl = [kernel for kernel in profiled if kernel["language"] == languages.OPENCL.name]
     if any(kernel["shared_requests"] or kernel["local_requests"] for kernel in in_opencl):
         notes.append(

@@ -144,7 +144,7 @@ def on_launch_end(callback: Callable[[Launch], object]) -> Callable[[Launch], ob
 
 
 def on_api_call(callback: Callable[[ApiCall], object]) -> Callable[[ApiCall], object]:
-    """Call a function on the host after each call of the CUDA runtime."""
+    """Call a function on the host after each call of CUDA or OpenCL."""
     return _register(draft.current().probe.callbacks.api_call, callback, "the call")
 
 

@@ -15,8 +15,8 @@ def layout(scene: Scene) -> Layout:
                 "warplens import LOG gpgpu_inst_stats.txt app.ptx app.cu -o TRACE",
             )
         raise NoData(
-            "This trace holds no kernel's code. A run of a CUDA program records it, and source "
-            "lines too if the program was built with -lineinfo.",
+            "This trace holds no kernel's code. A run of a CUDA or OpenCL program records it, "
+            "with source lines unless nvcc built it without -lineinfo.",
             "warplens run -- ./app",
         )
     return Layout(
