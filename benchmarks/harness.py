@@ -15,6 +15,7 @@ PROGRAMS = Path(__file__).parent / "programs"
 BUILD = Path(__file__).parent.parent / "build" / "benchmarks"
 TRACE = BUILD / "trace"
 WARPLENS = Path(sys.executable).with_name("warplens")
+NO_INPUT = Path(os.devnull)
 
 
 class BenchmarkError(Exception):
@@ -42,7 +43,7 @@ class Run:
     peak_bytes: int  # resident, in the largest of its processes
 
 
-def run(*command: object, stdin: Path = Path(os.devnull), **environment: str) -> Run:
+def run(*command: object, stdin: Path = NO_INPUT, **environment: str) -> Run:
     arguments = [str(word) for word in command]
     with stdin.open() as source, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
@@ -82,11 +83,13 @@ def _build(compiler: list[str], source: str | Path, *flags: str) -> Path:
     return output
 
 
-def profile(*program: object, threads: int | None = None, probe: str | None = None) -> Run:
+def profile(
+    *program: object, threads: int | None = None, probe: str | None = None, stdin: Path = NO_INPUT
+) -> Run:
     """Run a program under warplens, and leave its trace for `query`."""
     options = [] if threads is None else ["--threads", threads]
     options += [] if probe is None else ["--probe", probe]
-    return run(WARPLENS, "run", "--force", "-o", TRACE, *options, "--", *program)
+    return run(WARPLENS, "run", "--force", "-o", TRACE, *options, "--", *program, stdin=stdin)
 
 
 def query(sql: str) -> list[dict]:

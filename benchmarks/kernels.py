@@ -1,4 +1,4 @@
-"""The time of five kernels on warplens' CPU device, and of their twins on PoCL and Oclgrind."""
+"""The time of five CUDA kernels on warplens, and of their OpenCL twins on it, PoCL and Oclgrind."""
 
 import shutil
 from collections import defaultdict
@@ -11,8 +11,9 @@ from benchmarks.harness import BenchmarkError, Figure
 
 KERNELS = ("saxpy", "matmul", "reduce", "collatz", "stencil")
 ONE_THREAD, TWO_THREADS = "warplens", "warplens, two threads"
-POCL, OCLGRIND = "PoCL", "oclgrind --inst-counts"
+OPENCL, POCL, OCLGRIND = "warplens, OpenCL", "PoCL", "oclgrind --inst-counts"
 POCL_DRIVER = Path("/etc/OpenCL/vendors/pocl.icd")
+OPENCL_SOURCE = harness.PROGRAMS / "kernels.cl"
 
 # The first launch of each kernel in a run only warms up.
 LAUNCHES = 6
@@ -27,8 +28,19 @@ def on_warplens(program: Path, threads: int, probe: str | None = None) -> list[L
     return [(row["kernel"], row["duration_ns"]) for row in rows]
 
 
-def on_opencl(*command: object, **environment: str) -> list[Launch]:
-    output = harness.run(*command, stdin=harness.PROGRAMS / "kernels.cl", **environment).output
+def through_opencl(program: Path) -> list[Launch]:
+    """The device's compute units are the modelled GPU's, so `--threads` is the only limit."""
+    return launches_in(harness.profile(program, LAUNCHES, threads=1, stdin=OPENCL_SOURCE).output)
+
+
+def on_peer(*command: object, **environment: str) -> list[Launch]:
+    output = harness.run(*command, stdin=OPENCL_SOURCE, **environment).output
+    if "units 1" not in output.splitlines():
+        raise BenchmarkError(f"{command[0]} ignored the limit of one thread")
+    return launches_in(output)
+
+
+def launches_in(output: str) -> list[Launch]:
     rows = [line.split() for line in output.splitlines() if line.startswith("launch ")]
     return [(kernel, int(nanoseconds)) for _, kernel, nanoseconds in rows]
 
@@ -36,11 +48,11 @@ def on_opencl(*command: object, **environment: str) -> list[Launch]:
 def on_pocl(program: Path) -> list[Launch]:
     # PoCL 4 renamed the limit on threads.
     one_thread = {"POCL_MAX_PTHREAD_COUNT": "1", "POCL_CPU_MAX_CU_COUNT": "1"}
-    return on_opencl(program, LAUNCHES, OCL_ICD_VENDORS=str(POCL_DRIVER), **one_thread)
+    return on_peer(program, LAUNCHES, OCL_ICD_VENDORS=str(POCL_DRIVER), **one_thread)
 
 
 def on_oclgrind(program: Path) -> list[Launch]:
-    return on_opencl("oclgrind", "--inst-counts", "--num-threads", 1, program, 1)
+    return on_peer("oclgrind", "--inst-counts", "--num-threads", 1, program, 1)
 
 
 def warmed_up(launches: list[Launch]) -> list[Launch]:
@@ -65,6 +77,7 @@ def measure(rounds: int, *, oclgrind: bool) -> Times:
     for _ in range(rounds):
         launches[ONE_THREAD] += warmed_up(on_warplens(cuda, threads=1))
         launches[TWO_THREADS] += warmed_up(on_warplens(cuda, threads=2))
+        launches[OPENCL] += warmed_up(through_opencl(opencl))
         launches[POCL] += warmed_up(on_pocl(opencl))
     if oclgrind:
         launches[OCLGRIND] = on_oclgrind(opencl)
@@ -75,9 +88,10 @@ def figures(times: Times) -> Iterator[Figure]:
     def ratio(slower: str, faster: str) -> float:
         return geometric_mean(times[slower].values()) / geometric_mean(times[faster].values())
 
-    if OCLGRIND in times:
-        speedup = ratio(OCLGRIND, ONE_THREAD)
-        yield Figure("Speed against Oclgrind", speedup, "x", 600, higher_is_better=True)
-    yield Figure("Time against PoCL", ratio(ONE_THREAD, POCL), "x", 4)
+    for ours, program in (ONE_THREAD, ""), (OPENCL, ", the same program"):
+        if OCLGRIND in times:
+            name = f"Speed against Oclgrind{program}"
+            yield Figure(name, ratio(OCLGRIND, ours), "x", 600, higher_is_better=True)
+        yield Figure(f"Time against PoCL{program}", ratio(ours, POCL), "x", 4)
     scaling = ratio(ONE_THREAD, TWO_THREADS)
     yield Figure("Speed of two threads against one", scaling, "x", 1.6, higher_is_better=True)

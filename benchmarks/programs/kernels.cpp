@@ -1,5 +1,5 @@
-// Runs the OpenCL kernels on standard input as kernels.cu runs its own, on a device with one
-// compute unit, and prints "launch KERNEL NANOSECONDS" for each launch.
+// Runs the OpenCL kernels on standard input as kernels.cu runs its own. It prints the device's
+// "units COUNT", and "launch KERNEL NANOSECONDS" for each launch.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
@@ -38,7 +38,7 @@ class Device {
     succeed(clGetPlatformIDs(1, &platform, nullptr));
     succeed(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, nullptr));
     succeed(clGetDeviceInfo(device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, nullptr));
-    require(units == 1, "the device must have one compute unit");
+    std::cout << "units " << units << std::endl;
     context_ = create(clCreateContext, nullptr, 1, &device, nullptr, nullptr);
     queue_ = create(clCreateCommandQueue, context_, device, CL_QUEUE_PROFILING_ENABLE);
     const char* text = source.c_str();
