@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.opencl.elementwise import INTEGERS, WIDTHS, evaluate, load, ptx_of, samples
+from tests.opencl.elementwise import INTEGERS, TYPES, WIDTHS, evaluate, load, ptx_of, samples
 from warplens import architectures, cache
 from warplens.host.opencl import builtins
 from warplens.host.opencl.compiler import toolchain
@@ -76,18 +76,28 @@ def test_a_work_group_gathers_and_scatters(type_, step):
     np.testing.assert_array_equal(out, expected)
 
 
-@pytest.mark.parametrize("n", WIDTHS)
-def test_vector_loads_and_stores_touch_only_their_elements(n):
-    text = f"""kernel void k(global short *s, global half *h, global half *aligned) {{
-        vstore{n}(vload{n}(1, s + 1), 0, s + 1);
-        vstore_half{n}(vload_half{n}(1, h + 1), 0, h + 1);
-        vstorea_half{n}(vloada_half{n}(1, aligned), 0, aligned); }}"""
-    step = 4 if n == 3 else n
-    shorts, halves = np.arange(2 * n + 1, dtype=np.int16), np.arange(2 * n + 1, dtype=np.float16)
-    aligned = np.arange(step + n, dtype=np.float16)
-    load(text)["k"].launch(1, 1, shorts, halves, aligned)
-    assert shorts.tolist() == halves.tolist() == [0, *[*range(n + 1, 2 * n + 1)] * 2]
-    assert aligned.tolist() == [*range(step, step + n), *range(n, step + n)]
+@pytest.mark.parametrize("name", [*TYPES, "half"])
+def test_vector_loads_and_stores_need_no_alignment_and_touch_only_their_elements(name):
+    kind = "_half" if name == "half" else ""
+    module = load(
+        "".join(
+            f"kernel void k{n}(global {name} *p) {{"
+            f"    vstore{kind}{n}(vload{kind}{n}(1, p + 1), 0, p + 1); }}"
+            for n in WIDTHS
+        )
+    )
+    for n in WIDTHS:
+        values = np.arange(2 * n + 1, dtype=TYPES.get(name, np.float16))
+        module[f"k{n}"].launch(1, 1, values)
+        assert values.tolist() == [0, *[*range(n + 1, 2 * n + 1)] * 2]
+
+
+@pytest.mark.parametrize(("n", "step"), [(3, 4), (8, 8)])
+def test_aligned_halves(n, step):
+    text = f"kernel void k(global half *p) {{ vstorea_half{n}(vloada_half{n}(1, p), 0, p); }}"
+    values = np.arange(step + n, dtype=np.float16)
+    load(text)["k"].launch(1, 1, values)
+    assert values.tolist() == [*range(step, step + n), *range(n, step + n)]
 
 
 def test_shuffles_and_tests_of_signs():
