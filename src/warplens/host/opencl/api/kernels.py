@@ -41,7 +41,8 @@ def create(caller: Caller, program: InProgram, address: int) -> int:
     name = os.fsdecode(caller.channel.load_text(address))
     if name not in entries:
         cause = f"the program has no kernel {name}. It has: {', '.join(entries) or 'none'}"
-        raise Failure(Status.INVALID_KERNEL_NAME, cause)
+        is_probing = name.startswith("_")  # PyOpenCL tries each missing attribute as a kernel
+        raise Failure(Status.INVALID_KERNEL_NAME, "" if is_probing else cause)
     return _add(caller, program, name)
 
 
