@@ -16,10 +16,15 @@ FAULTS = {
 
 
 def test_each_fault_is_at_its_line(scenarios, rows, tmp_path):
-    said = scenarios("faults", status=1)
+    said = scenarios("faults", *FAULTS, status=1)
     found = rows("SELECT kind, file, line, message FROM findings ORDER BY launch")
     for name, (kind, file, line, message) in zip(FAULTS, found, strict=True):
         expected, *phrases = FAULTS[name]
         assert (kind, file, line) == (expected, *place(tmp_path / "faults.cl", f"[{name}]"))
         assert all(phrase in message for phrase in phrases), message
         assert f"faults.cl:{line} " in said
+
+
+def test_a_kernel_that_takes_an_image_is_refused_by_name(scenarios):
+    said = scenarios("faults", "image_kernel", status=1)
+    assert "blur cannot run: it takes `image2d_t in`, and the device has no images" in said

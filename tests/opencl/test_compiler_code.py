@@ -198,8 +198,6 @@ def test_the_newest_architecture():
         ("#include <math.h>", "program.cl:1:10: fatal error: 'math.h' file not found"),
         ("int f();\nkernel void k() {\n  f(); }", "k.cl:3:3: error: 'f' is used but defined nowh"),
         ("extern constant int n;\nkernel void k(global int *p) { *p = n; }", "2:37: error: 'n' is"),
-        ("\nkernel void k(image2d_t i) {}", "k.cl:2:1: error: 'i' of 'k' has the type image2d_t"),
-        ("kernel void k(sampler_t s) {}", "k.cl:1:1: error: 's' of 'k' has the type sampler_t"),
         ("kernel void k(global int *p) { if (*p) k(p + 1), *p = 1; }", "'k' is recursive"),
         ("#pragma clang __debug crash", "error: clang-19 crashed on this program"),
         ("#pragma clang __debug llvm_fatal_error", "crashed on this program: #pragma clang"),
@@ -209,6 +207,25 @@ def test_failures_say_where_and_why(text, log):
     with pytest.raises(compiler.BuildFailure) as raised:
         build(text)
     assert log in str(raised.value)
+
+
+@pytest.mark.parametrize("options", ["", "-cl-opt-disable"])
+def test_kernels_with_images_leave_the_others_usable(options):
+    text = """typedef sampler_t picker;
+    constant sampler_t nearest = CLK_FILTER_NEAREST;
+    __attribute__((noinline)) float at(image2d_t i) { return read_imagef(i, nearest, (int2)0).x; }
+    kernel void blur(global float *p, image2d_t in) { *p = at(in) + get_image_width(in); }
+    kernel void pick(picker s) {}
+    kernel void k(global int *p) { *p = 7; }"""
+    binary = build(text, options)
+    assert results(binary) == [7]
+    assert [each.image for each in binary.kernels.values()] == ["image2d_t in", "sampler_t s", ""]
+    assert "program.cl:4:1: warning: 'blur' cannot be launched: it takes 'image2d_t" in binary.log
+
+
+@pytest.mark.parametrize("head", ["inline __kernel void", "kernel void inline"])
+def test_a_kernel_may_be_inline(head):
+    assert results(build(head + " k(global int *p) { *p = 7; }")) == [7]
 
 
 def test_an_empty_program_has_no_kernels():

@@ -20,3 +20,8 @@ SCENARIO(deadlock) { fails("deadlock", buffer_of(Ints(64))); }
 SCENARIO(local_argument_overrun) {
   fails("local_argument_overrun", buffer_of(Ints(64)), Local{128}, Local{256});
 }
+
+SCENARIO(image_kernel) {
+  cl_program program = built("kernel void blur(image2d_t in) {}");
+  RETURNS(CL_INVALID_OPERATION, clEnqueueTask(queue, kernel_of(program, "blur"), PLAIN));
+}

@@ -14,6 +14,7 @@ from warplens.host.opencl.api.commands import InOrdering, Ordering, enqueue, req
 from warplens.host.opencl.api.device import LARGEST_GROUP
 from warplens.host.opencl.api.objects import Buffer, Command, CommandQueue, Kernel, LocalSize
 from warplens.host.opencl.api.queries import words
+from warplens.host.opencl.api.refusals import NO_IMAGES
 from warplens.host.opencl.api.status import Failure, Status, require
 from warplens.host.operations import Operation, Queue
 
@@ -68,6 +69,9 @@ def _launch(
 ) -> None:
     """`registers` are the low and high words of each offset, and then the number of dimensions."""
     context, executable = caller.context, kernel.executable
+    if image := kernel.entry.image:
+        context.journal.refuse(f"{kernel.name} cannot run: it takes `{image}`, and {NO_IMAGES}.")
+        raise Failure(Status.INVALID_OPERATION)
     for index, value in enumerate(kernel.values):
         if value is None:
             name = kernel.entry.arguments[index].name

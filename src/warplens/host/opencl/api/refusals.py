@@ -6,9 +6,11 @@ from warplens.host.opencl.api.calls import Caller, InContext, Uint, api
 from warplens.host.opencl.api.queries import uint
 from warplens.host.opencl.api.status import Failure, Status, require
 
+NO_IMAGES = "the device has no images. Profile a build that uses buffers"
+
 _CAUSES = {
     "GL|D3D|DX9": "the device shares nothing with graphics APIs",
-    "Image|Sampler": "the device has no images. Profile a build that uses buffers",
+    "Image|Sampler": NO_IMAGES,
     "NativeKernel": "the device runs only OpenCL C",
     "SetCommandQueueProperty": "OpenCL 1.1 removed it. Create another queue",
     "": "it is not part of OpenCL 1.2",

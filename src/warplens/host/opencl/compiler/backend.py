@@ -10,13 +10,14 @@ from warplens import ptx
 from warplens.architectures import Architecture
 from warplens.host.opencl.compiler import (
     directives,
+    images,
     preparation,
     signatures,
     symbols,
     toolchain,
     workarounds,
 )
-from warplens.host.opencl.compiler.binary import Binary, Entry, Stage
+from warplens.host.opencl.compiler.binary import Binary, Stage
 from warplens.host.opencl.compiler.errors import BuildFailure
 from warplens.host.opencl.compiler.lines import Lines
 from warplens.host.opencl.compiler.sources import for_reading
@@ -34,31 +35,32 @@ _DEFINED_TWICE = re.compile(r"Linking globals named '(.*)': symbol multiply defi
 
 def generate(library: Binary, architecture: Architecture) -> Binary:
     try:
-        text, kernels = _generate(library, architecture)
+        return _generate(library, architecture)
     except (BuildFailure, ptx.PtxError) as failure:
         raise BuildFailure(library.log + for_reading(str(failure))) from None
-    return dataclasses.replace(
-        library, stage=Stage.EXECUTABLE, ptx=text, kernels=kernels, objects=()
-    )
 
 
-def _generate(library: Binary, architecture: Architecture) -> tuple[str, dict[str, Entry]]:
+def _generate(library: Binary, architecture: Architecture) -> Binary:
     lines = Lines()
     flags = [*toolchain.find().flags(architecture), *_FLAGS]
     code = _joined([preparation.for_linking(each) for each in library.objects], flags)
-    code = lines.tag(preparation.for_optimising(code))
+    code = lines.tag(preparation.for_optimising(images.removed(code)))
     level = _AS_FOR_A_GPU if library.optimises else ["-O0"]
     code = lines.number(_clang([*flags, *level, "-S", "-emit-llvm"], code))
-    signatures.refuse_images(code, lines.chains)
     symbols.check(code, lines.chains)
     text = _clang([*flags, *_AS_IT_IS, "-S"], symbols.for_ptx(workarounds.applied(code)))
     text = directives.with_positions(text, lines.chains)
     module = ptx.Module(text, library.name)
-    kernels = {
-        name: signatures.entry(name, about, module)
-        for name, about in signatures.described(code).items()
-    }
-    return directives.with_bounds(text, kernels, library.most_registers), kernels
+    described = signatures.described(code)
+    kernels = {name: signatures.entry(name, about, module) for name, about in described.items()}
+    return dataclasses.replace(
+        library,
+        stage=Stage.EXECUTABLE,
+        ptx=directives.with_bounds(text, kernels, library.most_registers),
+        kernels=kernels,
+        log=library.log + for_reading(images.warnings(described, lines.chains)),
+        objects=(),
+    )
 
 
 def _clang(flags: list[str], code: str) -> str:

@@ -35,6 +35,8 @@ class Entry:
     required_size: tuple[int, int, int] | None
     attributes: str
     """As `CL_KERNEL_ATTRIBUTES` gives them."""
+    image: str
+    """The declaration of an argument that is an image or a sampler. It cannot run if it has one."""
 
 
 @dataclass(frozen=True, slots=True)

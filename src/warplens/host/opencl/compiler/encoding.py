@@ -10,7 +10,7 @@ from warplens.host.opencl.compiler import sources
 from warplens.host.opencl.compiler.binary import Argument, Binary, Entry, Stage
 from warplens.host.opencl.compiler.errors import InvalidBinary
 
-_MAGIC = b"warplens OpenCL binary 1\n"
+_MAGIC = b"warplens OpenCL binary 2\n"
 _START = len(_MAGIC) + hashlib.sha256().digest_size
 
 

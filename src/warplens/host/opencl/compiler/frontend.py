@@ -23,6 +23,7 @@ _FLAGS = [
 ]
 _LENIENCE = ["-Wno-error=int-conversion", "-Wno-error=implicit-int"]
 """Drivers' compilers only warn of these."""
+_INLINE_KERNEL = re.compile(r"inline\s+(?:\w+\s+)?_*kernel\b|kernel\s+(?:\w+\s+)?_*inline")
 
 
 def translate(unit: Unit, options: Options, architecture: Architecture) -> tuple[Binary, set[Path]]:
@@ -32,6 +33,8 @@ def translate(unit: Unit, options: Options, architecture: Architecture) -> tuple
     flags = [*tools.flags(architecture), *builtins.flags(tools, architecture), *_FLAGS]
     flags += [f"-cl-std={options.standard}", f"-fdebug-compilation-dir={unit.folder}"]
     flags += options.flags if "-Werror" in options.flags else _LENIENCE + options.flags
+    if _INLINE_KERNEL.search(unit.text):  # which C leaves out unless it is called
+        flags.append("-femit-all-decls")
     with tempfile.TemporaryDirectory(prefix="warplens-") as scratch:
         embedded = _embed(unit.headers, Path(scratch, "headers"))
         listing = Path(scratch, "included")

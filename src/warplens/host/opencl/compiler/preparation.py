@@ -5,7 +5,7 @@ import re
 from warplens.host.opencl.compiler import ir
 from warplens.host.opencl.compiler.workarounds import CHAR2
 
-_INLINE_ONLY = re.compile(r"^define available_externally ", re.MULTILINE)
+_INLINE_ONLY = re.compile(r"^define available_externally (?=([^@]*spir_kernel)?)", re.MULTILINE)
 _EXPORTED = re.compile(
     r"^(define |@\S+ = )(?:(?:weak|linkonce|weak_odr|linkonce_odr) )?dso_local (?!spir_kernel)",
     re.MULTILINE,
@@ -17,7 +17,7 @@ _RESTRICTED = re.compile(r"(?<=addrspace\([13]\)) noalias\b([^,%]*(%\d+))")
 
 def for_linking(code: str) -> str:
     """C99 wants a second definition of an `inline` function, which no driver asks for."""
-    return _INLINE_ONLY.sub("define linkonce_odr ", code)
+    return _INLINE_ONLY.sub(lambda found: f"define {'weak' if found[1] else 'linkonce'}_odr ", code)
 
 
 def for_optimising(code: str) -> str:

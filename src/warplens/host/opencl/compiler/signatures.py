@@ -1,20 +1,17 @@
 """Reads each kernel's arguments and attributes from the metadata that clang gives it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal
 
 from warplens import ptx
-from warplens.host.opencl.compiler import ir
+from warplens.host.opencl.compiler import images, ir
 from warplens.host.opencl.compiler.binary import Argument, Entry
-from warplens.host.opencl.compiler.errors import BuildFailure
-from warplens.host.opencl.compiler.lines import Chain, prefix
 from warplens.host.opencl.compiler.symbols import name_in_ptx
 
 _SPACES: tuple[Literal["private", "global", "constant", "local"], ...]
 _SPACES = "private", "global", "constant", "local"
 _TYPES = {"i8": "char", "i16": "short", "i32": "int", "i64": "long"}
-_OPAQUE = re.compile(r"image\w+_t|sampler_t")
 
 Metadata = dict[str, str]
 
@@ -26,19 +23,6 @@ def described(code: str) -> dict[str, Metadata]:
         ir.name_of(symbol): {key: nodes[number] for key, number in ir.attachments(rest).items()}
         for symbol, rest in ir.KERNEL.findall(code)
     }
-
-
-def refuse_images(code: str, chains: Sequence[Chain]) -> None:
-    """For optimised IR whose lines are numbers in `chains`."""
-    for kernel, about in described(code).items():
-        names, types = (ir.strings(about[f"kernel_arg_{key}"]) for key in ("name", "base_type"))
-        for name, kind in zip(names, types, strict=True):
-            if _OPAQUE.fullmatch(kind):
-                start = re.search(r"scopeLine: (\d+)", about.get("dbg", ""))
-                raise BuildFailure(
-                    f"{prefix(chains[int(start[1])] if start else ())}error: '{name}' of "
-                    f"'{kernel}' has the type {kind}, but the device does not support images\n"
-                )
 
 
 def entry(name: str, about: Metadata, module: ptx.Module) -> Entry:
@@ -54,7 +38,7 @@ def entry(name: str, about: Metadata, module: ptx.Module) -> Entry:
     if "reqd_work_group_size" in about:
         x, y, z = ir.integers(about["reqd_work_group_size"])
         required = x, y, z
-    return Entry(symbol, arguments, required, " ".join(_attributes(about)))
+    return Entry(symbol, arguments, required, " ".join(_attributes(about)), images.argument(about))
 
 
 def _attributes(about: Metadata) -> Iterator[str]:
