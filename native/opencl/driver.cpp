@@ -1,5 +1,5 @@
 // The installable client driver. Its entry points pass their arguments on untouched, and
-// warplens/host/opencl/calls.py is the other end.
+// warplens/host/opencl/api/calls.py is the other end.
 #include <sys/mman.h>
 
 #include <array>

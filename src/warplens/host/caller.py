@@ -49,6 +49,8 @@ class Caller:
             operation.synced = self._waits.before(queue.number)
             if not self.entry and not self.client.latest.has_worked_in(queue):
                 operation.synced += self.client.inherited
+            if cause := self.client.causes.get(self.thread):
+                operation.synced += tuple(cause.frontier.values())
 
     def after_submitting(self, queue: Queue, operation: Operation) -> None:
         if operation.kind != "marker":

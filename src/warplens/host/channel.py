@@ -55,6 +55,8 @@ class Channel:
     def __init__(self, connection: socket.socket) -> None:
         self.tag = 0
         """What the log of tasks calls the latest call."""
+        self.thread = 0
+        """Its id, once it has said so."""
         self._socket = connection
         self._reader = os.fdopen(connection.fileno(), "rb", _BUFFER_BYTES, closefd=False)
         self._unsent = b""

@@ -10,6 +10,7 @@ from pathlib import Path
 from warplens.host.channel import Channel
 from warplens.host.context import Context
 from warplens.host.mirror import Mirror
+from warplens.host.operations import Operation
 from warplens.host.waits import LatestWork
 
 _POLL_S = 0.001
@@ -29,6 +30,8 @@ class Client:
         """Calls that have been served although their thread did not wait for them."""
         self.threads: set[Channel] = set()
         """Those whose calls are still being served."""
+        self.causes: dict[int, Operation] = {}
+        """By thread, the operation whose callback it is running."""
         self._callback_threads: queue.SimpleQueue[Channel | None] = queue.SimpleQueue()
         self._has_callback_thread = False
         self._lock = threading.Lock()
@@ -64,13 +67,18 @@ class Client:
     def add_callback_thread(self, channel: Channel) -> None:
         self._callback_threads.put(channel)
 
-    def call_back(self, function: int, *arguments: int) -> int:
+    def call_back(self, function: int, *arguments: int, cause: Operation | None = None) -> int:
         """Run a function in the program, and return its time. One that blocks holds up no other."""
         with self.callback_thread() as channel:
             if not channel:
                 return 0
             self.deliver_output(channel)
-            return channel.call(function, *arguments)
+            if cause:
+                self.causes[channel.thread] = cause
+            try:
+                return channel.call(function, *arguments)
+            finally:
+                self.causes.pop(channel.thread, None)
 
     @contextlib.contextmanager
     def callback_thread(self) -> Iterator[Channel | None]:

@@ -131,6 +131,7 @@ class Server:
             if user != os.geteuid():
                 return
             role, _, _, (identity, thread, posted, *_), payload = channel.receive()
+            channel.thread = thread
             if self._takes_report(role.rstrip(b"\0"), os.fsdecode(payload), process):
                 channel.finish(0)
             elif role.startswith(b"process"):

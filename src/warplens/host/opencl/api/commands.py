@@ -17,6 +17,7 @@ from warplens.host.opencl.api.status import Status, require
 from warplens.host.operations import Operation, Queue
 
 _MOST_LANES = 32  # as many as a GPU has hardware queues
+_MOST_SOURCES = 2 * _MOST_LANES
 
 
 class Ordering(NamedTuple):
@@ -61,6 +62,9 @@ def enqueue(
             queue.lanes[lane] = None
             queue.lanes.move_to_end(lane)
         operation = make(lane)
+        if operation.kind == "marker" and _count_sources(lane, earlier) > _MOST_SOURCES:
+            # Or each marker in a row would hand on all the sources of those before it.
+            operation = Operation("call", "marker", lambda: None)
         event = Event(queue.context, command, operation, queue)
         if queue.context.is_lost:
             event.error = Status.OUT_OF_RESOURCES
@@ -77,6 +81,8 @@ def enqueue(
         if command is Command.BARRIER:
             queue.barrier = operation
             queue.settled = operation.id if follows_all else queue.settled
+        if follows_all:
+            retire_lanes(queue, operation.id)
     if ordering.result:
         caller.store(ordering.result, words(caller.add(event)))
     if not runtime.user_events:  # else the lane may be waiting for this very thread
@@ -93,11 +99,18 @@ def submit(
     caller.after_submitting(lane, operation)
 
 
-def is_ready(queue: CommandQueue, ordering: Ordering) -> bool:
+def is_ready(queue: CommandQueue, lane: Queue, ordering: Ordering) -> bool:
     """Whether a new command would have nothing to wait for."""
-    in_order = not queue.properties & QueueProperty.OUT_OF_ORDER
-    earlier = queue.oldest_lane.last if in_order else queue.barrier
-    return (not earlier or earlier.done) and all(event.operation.done for event in ordering.waits)
+    earlier = lane.last, queue.barrier, *(event.operation for event in ordering.waits)
+    return all(operation.done for operation in earlier if operation)
+
+
+def retire_lanes(queue: CommandQueue, covered: int) -> None:
+    """Drop the extra ones that user events called for, once a wait covers them up to this id."""
+    while len(queue.lanes) > _MOST_LANES:
+        if (last := queue.oldest_lane.last) and last.id > covered:
+            return
+        queue.lanes.popitem(last=False)
 
 
 def finish(caller: Caller, event: Event, ordering: Ordering) -> None:
@@ -107,6 +120,10 @@ def finish(caller: Caller, event: Event, ordering: Ordering) -> None:
     failed = any(other.status < 0 for other in ordering.waits)
     require(not failed, Status.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
     caller.check(event.context)
+
+
+def _count_sources(lane: Queue, earlier: list[Operation]) -> int:
+    return len({number for each in (lane.last, *earlier) if each for number in each.frontier})
 
 
 def _choose_lane(caller: Caller, queue: CommandQueue, earlier: list[Operation]) -> Queue:

@@ -12,6 +12,7 @@ from warplens.host.opencl.api.calls import Caller, InBuffer, InQueue, Uint, api
 from warplens.host.opencl.api.commands import InOrdering, Ordering, enqueue, require_context
 from warplens.host.opencl.api.objects import Buffer, Command, CommandQueue
 from warplens.host.opencl.api.status import Failure, Status, require
+from warplens.host.operations import Operation, Queue
 from warplens.host.shapes import Extent, Pitched
 
 _PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
@@ -51,8 +52,7 @@ def transfer(
 ) -> None:
     buffer, device, host, extent, to_host = what
     shape = (host, device, extent) if to_host else (device, host, extent)
-    # While the thread waits, its channel is free, and it spares the program another thread.
-    waits = blocking or commands.is_ready(queue, ordering)
+    waits = bool(blocking)
 
     def move() -> None:
         if waits:
@@ -62,14 +62,18 @@ def transfer(
             if channel:
                 channel.transfer(*shape)
 
-    if not waits:
-        caller.client.expect_callbacks(caller.channel)
-    copy = caller.context.copy("device_to_host" if to_host else "host_to_device", *shape, move)
-    event = enqueue(caller, queue, command, ordering, lambda _: copy, [buffer.uses])
+    def make(lane: Queue) -> Operation:
+        # While the thread waits, its channel is free, and it spares the program another thread.
+        nonlocal waits
+        if not (waits := waits or commands.is_ready(queue, lane, ordering)):
+            caller.client.expect_callbacks(caller.channel)
+        return caller.context.copy("device_to_host" if to_host else "host_to_device", *shape, move)
+
+    event = enqueue(caller, queue, command, ordering, make, [buffer.uses])
     if blocking:
         commands.finish(caller, event, ordering)
     elif waits:
-        caller.context.scheduler.wait(copy)
+        caller.context.scheduler.wait(event.operation)
 
 
 @api("clEnqueueReadBuffer", "clEnqueueWriteBuffer")

@@ -122,8 +122,10 @@ def set_callback(caller: Caller, event: InEvent, progress: Int, callback: InCall
 
     def call() -> None:
         status = event.status if event.status < 0 else progress
+        arguments = event.handle, as_word(status), callback.data
+        cause = event.operation if progress == Progress.COMPLETE else None
         try:
-            client.call_back(callback.function, event.handle, as_word(status), callback.data)
+            client.call_back(callback.function, *arguments, cause=cause)
         finally:
             with runtime.lock:
                 runtime.callbacks.pop(returned, None)

@@ -4,7 +4,7 @@ from collections import OrderedDict
 
 from warplens.host.opencl.api import events
 from warplens.host.opencl.api.calls import Caller, InContext, InDevice, InQueue, Uint, api
-from warplens.host.opencl.api.commands import InOrdering, Ordering, enqueue
+from warplens.host.opencl.api.commands import InOrdering, Ordering, enqueue, retire_lanes
 from warplens.host.opencl.api.objects import Command, CommandQueue, QueueProperty
 from warplens.host.opencl.api.queries import InQuery, numbered, uint, words
 from warplens.host.opencl.api.status import Status, require
@@ -54,7 +54,9 @@ def finish(caller: Caller, queue: InQueue) -> None:
         lasts = queue.lasts
     for last in lasts:
         caller.wait(last)
-    queue.settled = max([queue.settled, *(last.id for last in lasts)])
+    with caller.runtime.lock:
+        queue.settled = max([queue.settled, *(last.id for last in lasts)])
+        retire_lanes(queue, queue.settled)
     events.await_callbacks(caller)
     caller.check(queue.context)
 
