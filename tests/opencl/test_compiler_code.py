@@ -228,6 +228,15 @@ def test_a_kernel_may_be_inline(head):
     assert results(build(head + " k(global int *p) { *p = 7; }")) == [7]
 
 
+def test_inline_ptx():
+    binary = build("""kernel void k(global int *p) {
+      int lane;
+      asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+      p[get_local_id(0)] = lane;
+    }""")
+    assert results(binary, 34, threads=34) == [*range(32), 0, 1]
+
+
 def test_an_empty_program_has_no_kernels():
     assert build("").kernels == {}
 

@@ -20,6 +20,7 @@ _FLAGS = [
     *("-O2", "-Xclang", "-disable-llvm-passes"),  # at -O0 it drops the body of an `inline`
     *("-nostdlibinc", "-D__OPENCL_VERSION__=120", "-U__CUDA_ARCH__"),
     "-Wno-unknown-warning-option",
+    "-fasm",  # programs for NVIDIA's driver spell inline PTX `asm`
 ]
 _LENIENCE = ["-Wno-error=int-conversion", "-Wno-error=implicit-int"]
 """Drivers' compilers only warn of these."""
