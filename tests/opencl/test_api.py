@@ -27,4 +27,6 @@ def test_gates_in_a_row_do_not_each_follow_all_the_others(scenarios, rows):
 def test_a_queue_gives_up_the_streams_that_a_gate_called_for(scenarios, rows):
     scenarios("graph", "many_gates_at_once", options=["--tasks"])
     assert rows("SELECT count(DISTINCT stream) FROM launches") == [(100,)]
-    assert rows(_EDGES).count(("first", "second")) == 32
+    edges = rows(_EDGES)
+    assert edges.count(("first", "marker")) == 100 and ("marker", "second") in edges
+    assert edges.count(("first", "second")) < 32

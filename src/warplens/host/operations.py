@@ -262,7 +262,8 @@ class Scheduler:
                     self._watcher_sleeps = False
 
     def _all_running(self) -> bool:
-        return sum(queue.unfinished for queue in self._busy) == len(self._running)
+        running = len(self._running)
+        return len(self._busy) <= running and sum(q.unfinished for q in self._busy) == running
 
 
 def _patience(running: Operation, ready: Operation) -> int:

@@ -81,8 +81,8 @@ def enqueue(
         if command is Command.BARRIER:
             queue.barrier = operation
             queue.settled = operation.id if follows_all else queue.settled
-        if follows_all:
-            retire_lanes(queue, operation.id)
+        while follows_all and len(queue.lanes) > _MOST_LANES:  # user events called for the rest
+            queue.lanes.popitem(last=False)
     if ordering.result:
         caller.store(ordering.result, words(caller.add(event)))
     if not runtime.user_events:  # else the lane may be waiting for this very thread
@@ -105,12 +105,12 @@ def is_ready(queue: CommandQueue, lane: Queue, ordering: Ordering) -> bool:
     return all(operation.done for operation in earlier if operation)
 
 
-def retire_lanes(queue: CommandQueue, covered: int) -> None:
-    """Drop the extra ones that user events called for, once a wait covers them up to this id."""
-    while len(queue.lanes) > _MOST_LANES:
-        if (last := queue.oldest_lane.last) and last.id > covered:
-            return
-        queue.lanes.popitem(last=False)
+def ends(caller: Caller, queue: CommandQueue) -> list[Operation]:
+    """A few operations that together follow all of its commands, the latest first."""
+    if len(queue.lanes) > _MOST_LANES:
+        return [enqueue(caller, queue, Command.MARKER, Ordering()).operation]
+    with caller.runtime.lock:
+        return queue.lasts[::-1]
 
 
 def finish(caller: Caller, event: Event, ordering: Ordering) -> None:

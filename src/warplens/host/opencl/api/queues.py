@@ -4,7 +4,7 @@ from collections import OrderedDict
 
 from warplens.host.opencl.api import events
 from warplens.host.opencl.api.calls import Caller, InContext, InDevice, InQueue, Uint, api
-from warplens.host.opencl.api.commands import InOrdering, Ordering, enqueue, retire_lanes
+from warplens.host.opencl.api.commands import InOrdering, Ordering, ends, enqueue
 from warplens.host.opencl.api.objects import Command, CommandQueue, QueueProperty
 from warplens.host.opencl.api.queries import InQuery, numbered, uint, words
 from warplens.host.opencl.api.status import Status, require
@@ -50,13 +50,10 @@ def flush(caller: Caller, _: InQueue) -> None:
 
 @api("clFinish")
 def finish(caller: Caller, queue: InQueue) -> None:
-    with caller.runtime.lock:
-        lasts = queue.lasts
+    lasts = ends(caller, queue)
     for last in lasts:
         caller.wait(last)
-    with caller.runtime.lock:
-        queue.settled = max([queue.settled, *(last.id for last in lasts)])
-        retire_lanes(queue, queue.settled)
+    queue.settled = max([queue.settled, *(last.id for last in lasts)])
     events.await_callbacks(caller)
     caller.check(queue.context)
 
