@@ -315,3 +315,17 @@ SCENARIO(release_while_in_use) {
   EXPECT(host == counting(64, 3));
   EXPECT(eventually([] { return destroyed == 1; }));
 }
+
+// A program that releases its temporaries at once gets ahead of the kernels that use them.
+SCENARIO(released_buffers_make_room_once_their_commands_end) {
+  size_t size = info<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+  size_t turns = info<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_GLOBAL_MEM_SIZE) / size + 2;
+  cl_program program = built(
+      "kernel void slow(volatile global int* x) { for (int i = 0; i < 500000; i++) *x = i; }");
+  for (size_t turn = 0; turn < turns; ++turn) {
+    cl_mem temporary = MAKE(clCreateBuffer, context, 0, size, nullptr);
+    launch(kernel_of(program, "slow", temporary), 1);
+    OK(clReleaseMemObject(temporary));
+  }
+  OK(clFinish(queue));
+}

@@ -3,7 +3,7 @@
 import enum
 import functools
 
-from warplens.engine.memory import ALIGNMENT, Kind
+from warplens.engine.memory import ALIGNMENT, Allocation, Kind, OutOfMemory
 from warplens.host.opencl.api import commands
 from warplens.host.opencl.api.calls import Caller, InBuffer, InCallback, InContext, Uint, api
 from warplens.host.opencl.api.device import largest_buffer
@@ -44,7 +44,7 @@ def create(caller: Caller, context: InContext, flags: int, size: int, pointer: i
     require(0 < size <= largest_buffer(caller.context.capacity), Status.INVALID_BUFFER_SIZE)
     has_contents = bool(flags & (Flag.USE_HOST_PTR | Flag.COPY_HOST_PTR))
     require(has_contents == bool(pointer), Status.INVALID_HOST_PTR)
-    allocation = caller.context.allocate(size, Kind.DEVICE, _new_origin(caller))
+    allocation = _allocate(caller, size)
     if pointer:
         shape = Pitched(allocation.address), Pitched(pointer), Extent(size)
         move = functools.partial(caller.channel.transfer, *shape)
@@ -53,6 +53,20 @@ def create(caller: Caller, context: InContext, flags: int, size: int, pointer: i
         caller.wait(upload)
     host_pointer = pointer if flags & Flag.USE_HOST_PTR else 0
     return caller.add(Buffer(context, flags or Flag.READ_WRITE, size, allocation, host_pointer))
+
+
+def _allocate(caller: Caller, size: int) -> Allocation:
+    """A program gets far ahead of a CPU's kernels, so what it has released may not be free yet."""
+    runtime, origin = caller.runtime, _new_origin(caller)
+    while True:
+        with runtime.lock:
+            freeing = next(iter(runtime.frees.values()), None)
+        try:
+            return caller.context.allocate(size, Kind.DEVICE, origin)
+        except OutOfMemory:
+            if not freeing or runtime.user_events:  # which only this thread may be able to set
+                raise
+        caller.context.scheduler.wait(freeing)
 
 
 def _new_origin(caller: Caller) -> str:

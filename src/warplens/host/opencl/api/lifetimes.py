@@ -60,17 +60,26 @@ def _destroy(caller: Caller, buffer: Buffer) -> None:
         runtime.exposed.remove(buffer.allocation)
         caller.channel.protect(buffer.address, buffer.size, 0)
 
-    def free(call: Callable[[int, int, int], object]) -> None:
+    def free() -> None:
         if buffer.constant:
             caller.context.memory.free(buffer.constant)
         if not buffer.parent:
             caller.context.free(buffer.allocation)
+            with runtime.lock:
+                runtime.frees.pop(buffer.allocation, None)
+
+    def announce(call: Callable[[int, int, int], object]) -> None:
         for function, data in reversed(buffer.destructors):
             call(function, buffer.handle, data)
 
     if not (pending := buffer.uses.pending):
-        free(caller.channel.call)
+        free()
+        announce(caller.channel.call)
         return
+    with runtime.lock:
+        freeing = runtime.after(pending, free)
+        if not buffer.parent:
+            runtime.frees[buffer.allocation] = freeing
     if buffer.destructors:
         caller.client.expect_callbacks(caller.channel)
-    runtime.after(pending, functools.partial(free, caller.client.call_back))
+        runtime.after([freeing], functools.partial(announce, caller.client.call_back))

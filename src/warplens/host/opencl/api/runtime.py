@@ -41,6 +41,8 @@ class Runtime:
         """Those that have yet to return: what will say so, and the operation that each awaits."""
         self.exposed: set[Allocation] = set()
         """Those that have been mapped, and so are within the program's reach."""
+        self.frees: dict[Allocation, Operation] = {}
+        """Of the buffers that have been released while commands still use them."""
         self.allocations_by: Counter[str] = Counter()
         self._released: deque[int] = deque()
         self._next_word = 2
@@ -89,10 +91,11 @@ class Runtime:
                     candidates.append(other)
         return dead
 
-    def after(self, operations: Iterable[Operation], work: Callable[[], None]) -> None:
+    def after(self, operations: Iterable[Operation], work: Callable[[], None]) -> Operation:
         """Do something that is no command, and so is not recorded, once these have ended."""
         chore = Operation(name="a callback", work=work, essential=True)
         self.context.scheduler.submit(Queue(-1), chore, operations)
+        return chore
 
     def fail(self, user_event: Event, error: int) -> None:
         """Skip every command that waits for it, however indirectly."""
