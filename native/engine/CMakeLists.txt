@@ -4,7 +4,10 @@ find_package(Threads REQUIRED)
 nanobind_add_module(_native NOMINSIZE NOSTRIP LTO
   access.cpp bindings.cpp bulk.cpp calls.cpp capture.cpp launch.cpp operations.cpp paths.cpp
   program.cpp regions.cpp request.cpp sampler.cpp shape.cpp synchronize.cpp textures.cpp
-  thread_block.cpp worker.cpp)
+  thread_block.cpp worker.cpp
+  check/arena.cpp check/attendance.cpp check/bindings.cpp check/checker.cpp check/copies.cpp
+  check/footprint.cpp check/history.cpp check/order.cpp check/rivalry.cpp check/view.cpp
+  check/written.cpp)
 target_link_libraries(_native PRIVATE Threads::Threads)
 
 # Registers are raw bytes that each instruction reads as its own type.

@@ -50,6 +50,8 @@ using Vector = typename VectorOf<T, kCount>::Type;
 // A lane's elements move in one piece, so that a flag and its value are never torn apart.
 template <class T, int kCount>
 struct Load {
+  static constexpr Word kStoredBytes = 0;
+
   static void move_lane(const Word* data, char* registers, int lane, char* pointer) {
     const auto whole = *reinterpret_cast<const volatile Vector<T, kCount>*>(pointer);
     for (int i = 0; i < kCount; ++i) reinterpret_cast<T*>(registers + data[i])[lane] = whole[i];
@@ -72,6 +74,8 @@ struct Load {
 
 template <class T, int kCount>
 struct Store {
+  static constexpr Word kStoredBytes = sizeof(T);
+
   static void move_lane(const Word* data, char* registers, int lane, char* pointer) {
     Vector<T, kCount> whole;
     for (int i = 0; i < kCount; ++i) whole[i] = reinterpret_cast<T*>(registers + data[i])[lane];
@@ -93,6 +97,8 @@ struct Store {
 
 // Gives each lane's place in the host, for a generated step to update.
 struct Point {
+  static constexpr Word kStoredBytes = 0;
+
   static void move_lane(const Word* data, char* registers, int lane, char* pointer) {
     reinterpret_cast<char**>(registers + data[0])[lane] = pointer;
   }
@@ -172,7 +178,16 @@ struct Transfer {
   enum class Review { Together, Moved, Faulted };
 
   __attribute__((noinline)) Review admit(char* registers, Mask lanes, Warp& warp) const {
-    Request request(warp, shape, site, offset);
+    const Values stored{registers, data.data(), kCount, Mover::kStoredBytes};
+    const Values* const values = Mover::kStoredBytes ? &stored : nullptr;
+    Reach& reach = warp.reaches[site];
+    if (const Shape& known = warp.shapes[shape]; UNLIKELY(reach.admits_observed(known))) {
+      ++reach.repeats;
+      warp.worker->observer->access(
+          warp, {site, reach.space, known, known.origin + offset, false, values});
+      return Review::Together;
+    }
+    Request request(warp, shape, site, offset, values);
     if (request.admit_together()) return Review::Together;
     char* pointers[kLanes];
     if (!request.admit_each(pointers)) return Review::Faulted;

@@ -10,6 +10,8 @@
 
 #include "arrays.hpp"
 #include "capture.hpp"
+#include "check/bindings.hpp"
+#include "event_log.hpp"
 #include "steps.hpp"
 #include "texture.hpp"
 #include "worker.hpp"
@@ -120,9 +122,12 @@ void bind_memory(nb::module_& m) {
 void bind_seams(nb::module_& m) {
   nb::class_<Scheduler>(m, "Scheduler").def(nb::init<>());
   nb::class_<Backwards, Scheduler>(m, "Backwards").def(nb::init<>());
+  nb::class_<Shuffled, Scheduler>(m, "Shuffled").def(nb::init<uint64_t, uint64_t>());
   nb::class_<Observer>(m, "Observer")
       .def("allocation", &Observer::allocation)
       .def("copy", &Observer::copy);
+  nb::class_<Both, Observer>(m, "Both").def(nb::init<Observer&, Observer&>(),
+                                            nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>());
   nb::class_<EventLog, Observer>(m, "EventLog").def(nb::init<>()).def("events", [](EventLog& log) {
     nb::list events;
     for (auto& [kind, warp, lanes, details] : log.events) {
@@ -267,6 +272,7 @@ NB_MODULE(_native, m) {
   bind_layout(m);
   bind_memory(m);
   bind_seams(m);
+  check::bind(m);
   bind_results(m);
   bind_launch(m);
 }

@@ -42,6 +42,7 @@ char* admit(Warp& warp, int lane, Word site_index, Address address, Word size) {
     const uint64_t read = site.direction == Direction::Load ? size : 0;
     add_counts(worker.tally.traffic[region->begin], {read, size - read, units});
   }
+  if (worker.observer) worker.observer->range(warp, lane, site_index, site.space, address, size);
   return warp.host_pointer(*region, address, lane);
 }
 

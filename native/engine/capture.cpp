@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "worker.hpp"
+
 namespace warplens {
 namespace {
 
@@ -13,7 +15,8 @@ Capture::Capture(std::vector<Run> runs, Word workers, Sample sample, uint64_t mo
     : runs_(std::move(runs)), sample_(sample), most_bytes_(most_bytes), desks_(workers) {}
 
 template <class Write>
-void Capture::record(WarpId warp, Write write) {
+void Capture::record(const Warp& state, Write write) {
+  const WarpId warp = state.id();
   Desk& desk = desks_[warp.worker];
   if (UNLIKELY(is_full())) {
     if (desk.latest_number) desk = {};
@@ -31,32 +34,34 @@ void Capture::record(WarpId warp, Write write) {
   if (desk.unreported_bytes > kReportedAtOnce) bytes_ += std::exchange(desk.unreported_bytes, 0);
 }
 
-void Capture::block(WarpId warp, Mask lanes, Word block) {
+void Capture::block(const Warp& warp, Mask lanes, Word block) {
   if (const Run run = runs_[block]; run.length) {
-    record(warp, [&](auto& encoder) { encoder.run(warp.warp, run.pc, run.length, lanes); });
+    record(warp, [&](auto& encoder) { encoder.run(warp.index, run.pc, run.length, lanes); });
   }
 }
 
-void Capture::access(WarpId warp, Mask lanes, const Site& site, Space space,
-                     const Addresses& addresses) {
-  if (site.row == kNone || Word(space) >= stream::kSpaces) return;
+void Capture::access(const Warp& warp, const Access& access) {
+  const Site& site = warp.worker->program.sites[access.site];
+  if (site.row == kNone || Word(access.space) >= stream::kSpaces) return;
   record(warp, [&](auto& encoder) {
-    Addresses within = addresses;
-    if (space != Space::Global) {
+    Addresses within = addresses_of(access.shape, access.origin);
+    if (access.space != Space::Global) {
       for (Address& address : within) address %= kWindowSize;
     }
-    encoder.access(warp.warp, site.pc, stream::Space(space), lanes, within.data());
+    encoder.access(warp.index, site.pc, stream::Space(access.space), access.shape.lanes,
+                   within.data());
   });
 }
 
-void Capture::barrier(WarpId warp, Mask, const Arrival& arrival) {
+void Capture::barrier(const Warp& warp, const Arrival& arrival) {
   if (arrival.is_injected) return;
   record(warp, [&](auto& encoder) {
-    encoder.barrier(warp.warp, arrival.barrier, arrival.warps(), arrival.waits);
+    encoder.barrier(warp.index, arrival.barrier, arrival.warps(), arrival.waits);
   });
 }
 
-void Capture::finished(WarpId warp) {
+void Capture::finished(const Warp& last) {
+  const WarpId warp = last.id();
   Desk& desk = desks_[warp.worker];
   if (auto block = desk.open.extract(warp.thread_block)) {
     desk.finished.push_back(block.mapped().finish(warp.thread_block));

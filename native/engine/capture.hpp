@@ -23,10 +23,10 @@ class Capture : public Observer {
 
   Capture(std::vector<Run> runs, Word workers, Sample sample, uint64_t most_bytes);
 
-  void block(WarpId, Mask, Word block) override;
-  void access(WarpId, Mask, const Site&, Space, const Addresses&) override;
-  void barrier(WarpId, Mask, const Arrival&) override;
-  void finished(WarpId) override;
+  void block(const Warp&, Mask, Word block) override;
+  void access(const Warp&, const Access&) override;
+  void barrier(const Warp&, const Arrival&) override;
+  void finished(const Warp&) override;
 
   // These are for when the launch has ended.
   bool overflowed() const { return is_full() || size() > most_bytes_; }
@@ -45,7 +45,7 @@ class Capture : public Observer {
 
   bool is_full() const { return bytes_.load(std::memory_order_relaxed) > most_bytes_; }
   template <class Write>
-  void record(WarpId warp, Write write);
+  void record(const Warp& warp, Write write);
 
   const std::vector<Run> runs_;
   const Sample sample_;

@@ -2,86 +2,135 @@
 #pragma once
 
 #include <array>
-#include <mutex>
-#include <string>
+#include <cstring>
 
-#include "program.hpp"
+#include "shape.hpp"
 
 namespace warplens {
 
-struct WarpId {
-  uint64_t thread_block;
-  Word warp;
-  Word worker;
+struct ThreadBlock;
+
+using Addresses = std::array<Address, kLanes>;
+
+inline Addresses addresses_of(const Shape& shape, Address origin) {
+  Addresses addresses;
+  for (int lane = 0; lane < kLanes; ++lane) addresses[lane] = origin + shape.offsets[lane];
+  return addresses;
+}
+
+// What a store is about to write.
+struct Values {
+  const char* registers;
+  const Word* slots;
+  Word elements, element_bytes;
+
+  const char* at(Word element, int lane) const {
+    return registers + slots[element] + lane * element_bytes;
+  }
+  bool differ(int lane, int other) const {
+    for (Word i = 0; i < elements; ++i) {
+      if (std::memcmp(at(i, lane), at(i, other), element_bytes)) return true;
+    }
+    return false;
+  }
+  bool differ_from(int lane, const char* memory) const {
+    for (Word i = 0; i < elements; ++i) {
+      if (std::memcmp(at(i, lane), memory + i * element_bytes, element_bytes)) return true;
+    }
+    return false;
+  }
+};
+
+// A valid request that is about to be carried out. One that reaches several spaces comes in parts.
+struct Access {
+  Word site;
+  Space space;
+  const Shape& shape;
+  Address origin;        // the first lane's generic address
+  bool is_part;          // then the shape lasts only for this call
+  const Values* values;  // null unless it is a plain store
 };
 
 // A warp comes to a barrier.
 struct Arrival {
+  struct Path {
+    Word block;
+    Mask lanes;
+  };
   Word barrier;
   Word threads;  // 0 for all that have not exited
   bool waits;
   bool is_injected;
   Word votes_for, votes_against;
+  Path path, other_path;  // the latter has lanes if some are at another instruction
 
   Word warps() const { return (threads + kLanes - 1) / kLanes; }
 };
 
-using Addresses = std::array<Address, kLanes>;
+// Lanes whose members have all come to a collective, which is at the end of this block of code.
+struct Meeting {
+  Word block;
+  Mask lanes;
+  const char *registers, *uniforms;
+
+  Word operand(Word operand, int lane) const {
+    return read_lane<Word>(operand, lane, registers, uniforms);
+  }
+};
+
+// `commit_group`, `wait_group` or, as `wait_all`, both.
+struct Grouping {
+  Word is_bulk, commits;
+  Word left;  // groups that may stay in flight, or kNone
+};
 
 // Workers call these concurrently, each for its own thread blocks.
 class Observer {
  public:
   virtual ~Observer() = default;
-  virtual void block(WarpId, Mask, Word /*block*/) {}
-  // Addresses are generic. A request that reaches several spaces comes once for each.
-  virtual void access(WarpId, Mask, const Site&, Space, const Addresses&) {}
-  virtual void fence(WarpId, Mask, Word /*ordering*/, Word /*scope*/) {}
-  virtual void barrier(WarpId, Mask, const Arrival&) {}
-  virtual void collective(WarpId, Mask) {}  // these lanes have met
-  virtual void finished(WarpId) {}          // this warp was the last of its thread block
+  virtual void started(const ThreadBlock&, Word /*shared_bytes*/) {}
+  // Only in a program that was assembled to return after each block of code.
+  virtual void block(const Warp&, Mask, Word /*block*/) {}
+  virtual void access(const Warp&, const Access&) {}
+  // One end of a lane's bulk copy.
+  virtual void range(const Warp&, int /*lane*/, Word /*site*/, Space, Address, Word /*size*/) {}
+  virtual void grouped(const Warp&, Mask, const Grouping&) {}
+  virtual void fence(const Warp&, Mask, Word /*ordering*/, Word /*scope*/) {}
+  virtual void barrier(const Warp&, const Arrival&) {}
+  virtual void opened(const ThreadBlock&, Word /*barrier*/, Mask /*waiting_warps*/) {}
+  virtual void collective(const Warp&, const Meeting&) {}
+  virtual void finished(const Warp&) {}  // this warp was the last of its thread block
   virtual void allocation(Address, uint64_t /*size*/, bool /*freed*/) {}
   virtual void copy(Address /*target*/, Address /*source*/, uint64_t /*size*/) {}
 };
 
-// Keeps every event, for small launches.
-class EventLog : public Observer {
+// Lets two watch one launch.
+class Both : public Observer {
  public:
-  struct Event {
-    std::string kind;
-    WarpId warp;
-    Mask lanes;
-    std::vector<uint64_t> details;
-  };
-  std::vector<Event> events;
+  Both(Observer& first, Observer& second) : observers_{&first, &second} {}
 
-  void block(WarpId warp, Mask lanes, Word block) override { add({"block", warp, lanes, {block}}); }
-  void access(WarpId warp, Mask lanes, const Site& site, Space space,
-              const Addresses& addresses) override {
-    Event event{
-        "access", warp, lanes, {site.pc, Word(space), site.size, site.ordering, site.scope}};
-    for (int lane : Each{lanes}) event.details.push_back(addresses[lane]);
-    add(std::move(event));
+#define TELL(hook, parameters, arguments)                           \
+  void hook parameters override {                                   \
+    for (Observer* observer : observers_) observer->hook arguments; \
   }
-  void fence(WarpId warp, Mask lanes, Word ordering, Word scope) override {
-    add({"fence", warp, lanes, {ordering, scope}});
-  }
-  void barrier(WarpId warp, Mask lanes, const Arrival& arrival) override {
-    add({"barrier", warp, lanes, {arrival.barrier}});
-  }
-  void collective(WarpId warp, Mask lanes) override { add({"collective", warp, lanes, {}}); }
-  void allocation(Address address, uint64_t size, bool freed) override {
-    add({freed ? "free" : "allocation", {}, 0, {address, size}});
-  }
-  void copy(Address target, Address source, uint64_t size) override {
-    add({"copy", {}, 0, {target, source, size}});
-  }
+  TELL(started, (const ThreadBlock& block, Word bytes), (block, bytes))
+  TELL(block, (const Warp& warp, Mask lanes, Word block), (warp, lanes, block))
+  TELL(access, (const Warp& warp, const Access& access), (warp, access))
+  TELL(range, (const Warp& warp, int lane, Word site, Space space, Address at, Word size),
+       (warp, lane, site, space, at, size))
+  TELL(grouped, (const Warp& warp, Mask lanes, const Grouping& how), (warp, lanes, how))
+  TELL(fence, (const Warp& warp, Mask lanes, Word ordering, Word scope),
+       (warp, lanes, ordering, scope))
+  TELL(barrier, (const Warp& warp, const Arrival& arrival), (warp, arrival))
+  TELL(opened, (const ThreadBlock& block, Word barrier, Mask warps), (block, barrier, warps))
+  TELL(collective, (const Warp& warp, const Meeting& meeting), (warp, meeting))
+  TELL(finished, (const Warp& warp), (warp))
+  TELL(allocation, (Address address, uint64_t size, bool freed), (address, size, freed))
+  TELL(copy, (Address target, Address source, uint64_t size), (target, source, size))
+#undef TELL
 
  private:
-  void add(Event event) {
-    std::lock_guard lock(mutex_);
-    events.push_back(std::move(event));
-  }
-  std::mutex mutex_;
+  Observer* const observers_[2];
 };
 
 }  // namespace warplens

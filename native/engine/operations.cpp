@@ -94,12 +94,21 @@ struct ReadTime {
 };
 
 struct Fence {
-  Word ordering, scope;
+  Word ordering, scope, is_injected;
 
   void run(Context c) const {
     std::atomic_thread_fence(std::memory_order_seq_cst);
     Observer* const observer = c.warp.worker->observer;
-    if (observer) observer->fence(c.warp.id(), c.lanes, ordering, scope);
+    if (observer && !is_injected) observer->fence(c.warp, c.lanes, ordering, scope);
+  }
+};
+
+// Copies complete at once, so their groups matter only to an observer.
+struct Group {
+  Grouping grouping;
+
+  void run(Context c) const {
+    if (Observer* observer = c.warp.worker->observer) observer->grouped(c.warp, c.lanes, grouping);
   }
 };
 
@@ -159,6 +168,7 @@ void add_operation_handlers(Handlers& handlers) {
       {"cycles", handler<ReadTime<cycles>>},
       {"nanoseconds", handler<ReadTime<nanoseconds>>},
       {"fence", handler<Fence>},
+      {"group", handler<Group>},
       {"require_all_lanes", require_all_lanes},
       {"watch.8", handler<Watch<uint8_t>>},
       {"watch.16", handler<Watch<uint16_t>>},

@@ -69,7 +69,8 @@ bool Warp::take_turn() {
     if (!live) {
       worker->round.progressed = true;
       thread_block->warp_exited();
-      if (UNLIKELY(worker->observer) && !thread_block->live_warps) worker->observer->finished(id());
+      if (UNLIKELY(worker->observer) && !thread_block->live_warps)
+        worker->observer->finished(*this);
       break;
     }
   }
@@ -116,7 +117,7 @@ bool Warp::follow() {
       continue;
     }
     active = path.lanes;
-    if (UNLIKELY(worker->observer)) worker->observer->block(id(), path.lanes, path.block);
+    if (UNLIKELY(worker->observer)) worker->observer->block(*this, path.lanes, path.block);
     char* const registers = path.frame->registers;
     const Word here = program.code.run(program.blocks[path.block].code, *this, registers, uniforms);
     if (UNLIKELY(here == kNone)) return false;
@@ -154,7 +155,7 @@ bool Warp::follow() {
         break;
       case Exit::Meet:
         if (!has_all_members(path, block)) return suspend(Wait::Collective);
-        if (UNLIKELY(worker->observer)) worker->observer->collective(id(), path.lanes);
+        if (UNLIKELY(worker->observer)) announce_meeting(path);
         program.code.run(block.table, *this, registers, uniforms);
         path.block = block.next;
         break;

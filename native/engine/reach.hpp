@@ -19,14 +19,18 @@ struct alignas(64) Reach {
   Layout layout = Layout::Scattered;
   uint64_t lane_stride = 0;  // in local memory, each lane has its own copy of every address
 
+  uint64_t observed_version = 0;  // instead of `version`, as an observer must see each request
   Cost cost{};
   int worst_waste = -1;
   Region region;
   Traffic* traffic = nullptr;
 
-  bool admits(const Shape& shape) const {
-    return shape.version == version && shape.origin - first_origin <= origin_span &&
-           (shape.origin & phase_bits) == phase;
+  bool admits(const Shape& shape) const { return shape.version == version && holds(shape); }
+  bool admits_observed(const Shape& shape) const {
+    return shape.version == observed_version && holds(shape);
+  }
+  bool holds(const Shape& shape) const {
+    return shape.origin - first_origin <= origin_span && (shape.origin & phase_bits) == phase;
   }
 
   // Books the repeats, and withdraws the verdict.
@@ -34,7 +38,7 @@ struct alignas(64) Reach {
     if (repeats && space < Space(kCountedSpaces))
       tally.accesses[site][Word(space)].add(cost, repeats);
     if (repeats && traffic) traffic->add(cost, repeats, direction);
-    repeats = version = 0;
+    repeats = version = observed_version = 0;
   }
 };
 

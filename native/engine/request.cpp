@@ -1,23 +1,15 @@
 #include "request.hpp"
 
 namespace warplens {
-namespace {
 
-Addresses addresses_of(const Shape& shape, Address address) {
-  Addresses addresses;
-  for (int lane = 0; lane < kLanes; ++lane) addresses[lane] = address + shape.offsets[lane];
-  return addresses;
-}
-
-}  // namespace
-
-Request::Request(Warp& warp, Word shape, Word site, Address offset)
+Request::Request(Warp& warp, Word shape, Word site, Address offset, const Values* values)
     : warp_(warp),
       worker_(*warp.worker),
       shape_(warp.shapes[shape]),
       site_index_(site),
       site_(worker_.program.sites[site]),
       reach_(warp.reaches[site]),
+      values_(values),
       offset_(offset),
       address_(shape_.origin + offset) {
   reach_.settle(worker_.tally, site, site_.direction);
@@ -41,7 +33,7 @@ bool Request::admit_together() {
   reach_.phase = shape_.origin & reach_.phase_bits;
   reach_.cost = shape_.cost(address_, region.space, site_);
   reach_.repeats = 1;
-  if (!worker_.observer) reach_.version = shape_.version;  // an observer must see each request
+  (worker_.observer ? reach_.observed_version : reach_.version) = shape_.version;
   note(shape_, address_, region.space, reach_.cost);
   return true;
 }
@@ -119,7 +111,7 @@ void Request::note(const Shape& part, Address at, Space space, Cost cost) {
     worker_.tally.examples[site_index_] = {waste, space, part.lanes, addresses_of(part, at)};
   }
   if (UNLIKELY(worker_.observer)) {
-    worker_.observer->access(warp_.id(), part.lanes, site_, space, addresses_of(part, at));
+    worker_.observer->access(warp_, {site_index_, space, part, at, &part != &shape_, values_});
   }
 }
 

@@ -7,7 +7,7 @@ namespace warplens {
 
 class Request {
  public:
-  Request(Warp& warp, Word shape, Word site, Address offset);
+  Request(Warp& warp, Word shape, Word site, Address offset, const Values* values = nullptr);
 
   // For aligned lanes that all lie in one region: counts the request, and renews the verdict.
   bool admit_together();
@@ -26,6 +26,7 @@ class Request {
   const Word site_index_;
   const Site& site_;
   Reach& reach_;
+  const Values* const values_;
   const Address offset_, address_;  // the latter is the first active lane's
 };
 

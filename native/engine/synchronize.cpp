@@ -26,6 +26,11 @@ Word Warp::operand(const Path& path, Word operand, int lane) const {
   return read_lane<Word>(operand, lane, path.frame->registers, thread_block->uniforms);
 }
 
+void Warp::announce_meeting(const Path& path) const {
+  worker->observer->collective(
+      *this, {path.block, path.lanes, path.frame->registers, thread_block->uniforms});
+}
+
 bool Warp::has_all_members(const Path& path, const Block& block) const {
   if (path.lanes == live) return true;
   Mask members = 0;
@@ -52,7 +57,6 @@ bool Warp::release_collectives() {
     ready |= Mask(agreed) << lane;
   }
   if (!ready) return false;
-  if (worker->observer) worker->observer->collective(id(), ready);
 
   Path* met[kLanes];
   int met_count = 0;
@@ -70,6 +74,7 @@ bool Warp::release_collectives() {
     std::for_each_n(met, met_count,
                     [&](Path* other) { share_exchange(*other, *path, block.target); });
     active = path->lanes;
+    if (worker->observer) announce_meeting(*path);
     program.code.run(block.table, *this, path->frame->registers, thread_block->uniforms);
     resume(*path);
   });
@@ -86,6 +91,9 @@ bool Warp::arrive_at_barrier(const Path* paths, int count_of_paths) {
     const int lane = first(path->lanes);
     const Word barrier = block.operand == kNone ? 0 : operand(*path, block.operand, lane);
     if (present && barrier != arrival.barrier) return false;
+    const bool is_with_first = !present || path->block == arrival.path.block;
+    Arrival::Path& noted = is_with_first ? arrival.path : arrival.other_path;
+    noted = {path->block, noted.lanes | path->lanes};
     present |= path->lanes;
     arrival.barrier = barrier;
     arrival.threads = block.target == kNone ? 0 : operand(*path, block.target, lane);
@@ -100,7 +108,7 @@ bool Warp::arrive_at_barrier(const Path* paths, int count_of_paths) {
     }
   }
   if (present != live) return false;
-  if (UNLIKELY(worker->observer)) worker->observer->barrier(id(), live, arrival);
+  if (UNLIKELY(worker->observer)) worker->observer->barrier(*this, arrival);
   blocked = worker->round.synchronized = true;
   thread_block->arrive(*this, arrival);
   return true;

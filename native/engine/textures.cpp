@@ -49,7 +49,10 @@ class Visit {
     const Worker& worker = *c_.warp.worker;
     if (worker.observer && reached_) {
       const Site& site = worker.program.sites[site_];
-      worker.observer->access(c_.warp.id(), reached_, site, Space::Global, addresses_);
+      Shape shape;
+      const Address origin = addresses_[first(reached_)];
+      shape.learn(addresses_.data(), origin, reached_, site.size);
+      worker.observer->access(c_.warp, {site_, Space::Global, shape, origin, true, nullptr});
     }
     return goes_on_;
   }

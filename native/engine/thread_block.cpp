@@ -28,6 +28,7 @@ void ThreadBlock::start(uint64_t block_number) {
   used_barriers_ = 0;
   live_warps = warps.size();
   for (auto& warp : warps) warp->start();
+  if (UNLIKELY(worker_.observer)) worker_.observer->started(*this, worker_.plan.shared_bytes());
 }
 
 void ThreadBlock::finish() {
@@ -56,6 +57,9 @@ void ThreadBlock::warp_exited() {
 
 void ThreadBlock::release_if_complete(Barrier& barrier) {
   if (barrier.arrived < (barrier.expected ? barrier.expected : live_warps)) return;
+  if (UNLIKELY(worker_.observer) && barrier.arrived) {
+    worker_.observer->opened(*this, &barrier - barriers_, barrier.waiting);
+  }
   for (int index : Each{barrier.waiting}) {
     Warp& warp = *warps[index];
     warp.votes_for = barrier.votes_for;

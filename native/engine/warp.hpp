@@ -19,6 +19,12 @@ struct Reach;
 struct ThreadBlock;
 class Worker;
 
+struct WarpId {
+  uint64_t thread_block;
+  Word warp;
+  Word worker;
+};
+
 // Zeroed and aligned to a cache line. Pages that are never touched cost nothing.
 class Bytes {
  public:
@@ -153,6 +159,7 @@ struct Warp : Running {
   void resume(Path& path);
   void merge_paths();
   Word operand(const Path& path, Word operand, int lane) const;
+  void announce_meeting(const Path& path) const;
 
   // Calls `go` with each group of lanes that share a target.
   template <class Go>

@@ -32,6 +32,10 @@ class Language(NamedTuple):
     give_shared: str
     deepen_stack: str
     barrier_rule: str
+    same_barrier: str
+    barrier: str
+    warp_barrier: str
+    fence: str
 
 
 CUDA = Language(
@@ -52,6 +56,10 @@ CUDA = Language(
     give_shared="Give its size as the third argument of <<<...>>>",
     deepen_stack="Recurse less deeply, or raise cudaLimitStackSize",
     barrier_rule="Every thread that a barrier or a member mask counts on must come to it",
+    same_barrier="Every thread of a block that has not returned must come to the same barrier",
+    barrier="__syncthreads()",
+    warp_barrier="__syncwarp()",
+    fence="__threadfence()",
 )
 
 OPENCL = Language(
@@ -73,6 +81,10 @@ OPENCL = Language(
     give_shared="Give a local argument its size with clSetKernelArg",
     deepen_stack="OpenCL C allows no recursion, so use a loop",
     barrier_rule="Every work-item of a work-group must come to the same barrier",
+    same_barrier="Every work-item of a work-group must come to the same barrier",
+    barrier="a barrier()",
+    warp_barrier="a barrier()",
+    fence="mem_fence(CLK_GLOBAL_MEM_FENCE)",
 )
 
 

@@ -74,6 +74,17 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
     help="Report an invalid access and carry on: loads give 0, stores are dropped.",
 )
 @click.option(
+    "--check",
+    is_flag=True,
+    help="Find races, reads of unwritten memory and skipped barriers. Kernels get one CPU thread.",
+)
+@click.option(
+    "--shuffle",
+    type=click.IntRange(0, (1 << 63) - 1),
+    metavar="SEED",
+    help="Run warps and blocks in another order, which repeats for the same seed.",
+)
+@click.option(
     "--tasks",
     is_flag=True,
     help="Record the graph of tasks (oneTBB, OpenMP, threads, processes, Python, CUDA and "
@@ -141,6 +152,8 @@ def profile(
     launches: str | None = None,
     arch: str | None = None,
     keep_going: bool = False,
+    check: bool = False,
+    shuffle: int | None = None,
     probes: Sequence[str] = (),
     sample: str | None = None,
     tasks: bool = False,
@@ -169,6 +182,8 @@ def profile(
             keep_going,
             Selection(_pattern(kernels), *_bounds(launches)),
             _probes(probes, sample),
+            check=check,
+            shuffle=shuffle,
         )
         if name.lower().endswith(".cu"):
             scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="warplens-")))

@@ -5,6 +5,7 @@ lanes agree are done in line; for all else it returns to the engine. (Jumping fr
 straight to the next is several times slower on CPUs whose indirect branch prediction is off.)
 """
 
+import enum
 from array import array
 from collections import defaultdict
 from collections.abc import Hashable
@@ -17,6 +18,21 @@ from warplens.engine.steps import Location, Segment, Step
 _MAY_FAULT = ("load", "store", "point", "copy", "sum", "texture", "require")
 
 
+class Watch(enum.Enum):
+    """What an observer is to be told of, beyond accesses, fences and barriers."""
+
+    NOTHING = enum.auto()
+    COLLECTIVES = enum.auto()
+    SEGMENTS = enum.auto()
+
+
+_IN_LINE = {
+    Watch.NOTHING: (Exit.JUMP, Exit.BRANCH, Exit.MEET),
+    Watch.COLLECTIVES: (Exit.JUMP, Exit.BRANCH),
+    Watch.SEGMENTS: (),
+}
+
+
 def arrange(unit: Unit) -> list[Segment]:
     """Numbers the segments and places the registers."""
     segments = [segment for routine in unit.routines for segment in routine.segments]
@@ -27,9 +43,8 @@ def arrange(unit: Unit) -> list[Segment]:
     return segments
 
 
-def assemble(unit: Unit, segments: list[Segment], single_step: bool) -> _native.Program:
-    """With `single_step` the code returns after every segment, so that each can be observed."""
-    writer = _CodeWriter(unit, segments, single_step)
+def assemble(unit: Unit, segments: list[Segment], watch: Watch) -> _native.Program:
+    writer = _CodeWriter(unit, segments, watch)
     labels = writer.code.labels
     tables: list[int] = []
 
@@ -80,9 +95,9 @@ def assemble(unit: Unit, segments: list[Segment], single_step: bool) -> _native.
 
 
 class _CodeWriter:
-    def __init__(self, unit: Unit, segments: list[Segment], single_step: bool) -> None:
+    def __init__(self, unit: Unit, segments: list[Segment], watch: Watch) -> None:
         self.code = code = x86.Code()
-        self.single_step = single_step
+        self.in_line = _IN_LINE[watch]
         runs = [unit.uniforms.prologue, unit.uniforms.epilogue]
         runs += [segment.steps + segment.collective for segment in segments]
         self.addresses = handlers.addresses({step.handler for run in runs for step in run})
@@ -111,7 +126,7 @@ class _CodeWriter:
         code.label((segment, "start"))
         code.count_block(segment.index, segment.length)
         self.steps(segment.steps)
-        if self.single_step or segment.exit not in (Exit.JUMP, Exit.BRANCH, Exit.MEET):
+        if segment.exit not in self.in_line:
             code.leave(segment.index)
         elif segment.exit is Exit.BRANCH:
             assert segment.condition is not None

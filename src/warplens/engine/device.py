@@ -25,11 +25,21 @@ _FUNCTION_SPACING = 16
 class Device:
     """What one process sees as its GPU."""
 
-    def __init__(self, threads: int | None = None, keep_going: bool = False) -> None:
-        self.threads = threads or len(os.sched_getaffinity(0))
+    def __init__(
+        self,
+        threads: int | None = None,
+        keep_going: bool = False,
+        check: bool = False,
+        shuffle: int | None = None,
+    ) -> None:
+        """With `check`, each outcome has its launch's defects."""
+        self.shuffle = shuffle
+        """The seed of another order of warps and blocks."""
+        is_serial = check or shuffle is not None  # both need one order of all accesses
+        self.threads = 1 if is_serial else threads or len(os.sched_getaffinity(0))
         self.keep_going = keep_going
         """Whether to report an invalid access and carry on, with loads giving 0."""
-        self.memory = AddressSpace()
+        self.memory = AddressSpace(check)
         self.heap = Heap(self.memory)
         self.textures = Textures(self.memory.regions)
         self.scheduler = _native.Scheduler()

@@ -17,7 +17,7 @@ from warplens.trace import demangle
 if TYPE_CHECKING:
     from warplens.engine.kernel import Kernel
 
-_VERBS = {
+VERBS = {
     Direction.LOAD: "reads",
     Direction.STORE: "writes",
     Direction.UPDATE: "atomically updates",
@@ -50,6 +50,11 @@ class FaultWriter:
 
     def source_line(self, pc: int | None) -> str:
         return "a probe's code" if pc is None else _line_of(self.kernel.listing[pc].instruction)
+
+    def place(self, address: int, size: int) -> str:
+        """A valid address, as an offset in a variable or an allocation."""
+        _, words, allocation = self._place(address, size)
+        return (words.partition(", ")[2] if allocation else words).replace("at offset", "byte", 1)
 
     def describe_all(self, faults: list[_native.Fault]) -> list[Fault]:
         if faults and faults[0].trouble in (Trouble.DEADLOCK, Trouble.SPIN):
@@ -114,7 +119,7 @@ class FaultWriter:
             return self.kernel.device.textures.explain(fault.value, wanted)
         extent, axis = divmod(fault.value >> 32, 4)
         unit, index = _SURFACE_AXES[axis], ctypes.c_int32(fault.value).value
-        action = f"{_VERBS[site.direction]} {_bytes(site.size)} at {unit} {index:,}"
+        action = f"{VERBS[site.direction]} {_bytes(site.size)} at {unit} {index:,}"
         if fault.trouble is Trouble.MISALIGNED_IN_SURFACE:
             advice = f"x counts bytes, not elements, and must be a multiple of {site.size}"
             return "misaligned", f"{action} of a surface's row; {advice}"
@@ -126,7 +131,7 @@ class FaultWriter:
 
     def _access(self, fault: _native.Fault) -> tuple[str, str]:
         site, address = self.kernel.unit.sites[fault.place], fault.value
-        action = f"{_VERBS[site.direction]} {_bytes(site.size)}"
+        action = f"{VERBS[site.direction]} {_bytes(site.size)}"
         if self._opcode(site.pc).startswith(("tex", "tld4")):
             action = "fetches a texel"
         space, place, allocation = self._place(address, site.size)

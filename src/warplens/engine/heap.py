@@ -23,6 +23,7 @@ class Heap:
                 block = self._memory.allocate(size, Kind.HEAP, origin=origin)
             except OutOfMemory:
                 return 0
+            self._memory.note_undefined(block)
             self._used += _charge(size)
             return block.address
 

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from warplens.engine import _native
-from warplens.engine.assembler import arrange, assemble
+from warplens.engine.assembler import Watch, arrange, assemble
+from warplens.engine.checking.reachability import Reachability
+from warplens.engine.checking.roles import Roles
 from warplens.engine.environment import PLAIN, Environment
 from warplens.engine.launch import Launch
 from warplens.engine.lowering import Routine, lower
@@ -31,7 +33,7 @@ class Kernel:
         self.function = self.module.functions[name]
         self.unit = unit = lower(loaded, name)
         self.segments = arrange(unit)
-        self._program = assemble(unit, self.segments, single_step=False)
+        self._programs = {Watch.NOTHING: assemble(unit, self.segments, Watch.NOTHING)}
 
         offsets = unit.parameters.offsets
         self.parameters = [(offsets[p.name], p.size) for p in self.function.signature.parameters]
@@ -64,12 +66,18 @@ class Kernel:
         """A launch that has yet to run. Whether a GPU would accept it is for the caller to say."""
         return Launch(self, grid, block, arguments, shared_bytes, cooperative, capture, environment)
 
-    def program(self, observed: bool) -> _native.Program:
-        return self._observable_program if observed else self._program
+    def program(self, watch: Watch) -> _native.Program:
+        if watch not in self._programs:
+            self._programs[watch] = assemble(self.unit, self.segments, watch)
+        return self._programs[watch]
 
     @functools.cached_property
-    def _observable_program(self) -> _native.Program:
-        return assemble(self.unit, self.segments, single_step=True)
+    def roles(self) -> Roles:
+        return Roles(self)
+
+    @functools.cached_property
+    def reachability(self) -> Reachability:
+        return Reachability(self)
 
     @functools.cached_property
     def runs(self) -> bytes:

@@ -11,10 +11,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from warplens.engine import _native, uniforms
+from warplens.engine.assembler import Watch
+from warplens.engine.checking.defects import DefectWriter
 from warplens.engine.faults import FaultWriter
 from warplens.engine.lowering.symbols import WINDOWS
 from warplens.engine.memory import Allocation
 from warplens.engine.results import (
+    Defect,
     Dim3,
     Example,
     Fault,
@@ -65,7 +68,7 @@ class Launch:
             *divmod(self._workspace.address if self._workspace else 0, 1 << 32),
             unit.shared.dynamic_start,
             *environment.registers,
-            next(device.launches),
+            number := next(device.launches),
         )
         if pieces := environment.shared_arguments:
             shared = unit.shared.spans([(piece.name, piece.size) for piece in pieces])
@@ -76,13 +79,19 @@ class Launch:
         else:
             shared = unit.shared.spans([(_DYNAMIC, shared_bytes)] if shared_bytes else [])
         self._faults = FaultWriter(kernel, grid, block, shared, cooperative)
-        self._services = Services(kernel, self._faults)
+        self._checker = None
+        if written := device.memory.written:
+            roles = kernel.roles
+            self._checker = _native.Checker(
+                roles.of_sites, roles.of_segments, written, roles.hands_over
+            )
+        self._services = Services(kernel, self._faults, self._checker)
         self._capture = capture.observer(kernel, math.prod(grid)) if capture else None
-        observer = self._capture or device.memory.observer
+        observer, watch = _together(self._capture or device.memory.observer, self._checker)
         self._native = _native.Launch(
-            kernel.program(observed=observer is not None),
+            kernel.program(watch),
             device.memory.regions,
-            device.scheduler,
+            _scheduler(kernel, number, math.prod(block)),
             observer,
             self._services.serve,
             grid,
@@ -113,6 +122,7 @@ class Launch:
                 self._all_faults(),
                 self._services.output(),
                 *self._stream(),
+                self._defects(),
             )
         finally:
             if self._workspace:
@@ -131,6 +141,11 @@ class Launch:
     def waiting(self) -> bool:
         """Whether all running blocks spin, waiting for a write from elsewhere."""
         return self._native.all_spinning
+
+    def _defects(self) -> list[Defect]:
+        if not self._checker or not (reports := self._checker.reports()):
+            return []
+        return DefectWriter(self.kernel, self._faults).describe_all(reports)
 
     def _stream(self) -> tuple[bytes | None, bool]:
         capture = self._capture
@@ -158,6 +173,24 @@ class Launch:
         if self._cancelled and not fatal and not native.is_complete:
             fatal = [Fault("cancelled", None, "the launch was stopped before it finished")]
         return faults + fatal
+
+
+def _together(
+    stepwise: _native.Observer | None, checker: _native.Checker | None
+) -> tuple[_native.Observer | None, Watch]:
+    if not stepwise:
+        return checker, Watch.COLLECTIVES if checker else Watch.NOTHING
+    return _native.Both(stepwise, checker) if checker else stepwise, Watch.SEGMENTS
+
+
+def _scheduler(kernel: Kernel, launch: int, threads: int) -> _native.Scheduler:
+    device = kernel.device
+    if device.shuffle is None:
+        return device.scheduler
+    # A block may wait for one with a lower index, so both must be able to be resident at once.
+    resident = device.multiprocessors * _THREADS_PER_MULTIPROCESSOR // threads
+    window = max(resident // 2, 1) if kernel.may_wait else 1 << 62
+    return _native.Shuffled(hash((device.shuffle, launch)) % (1 << 64), window)
 
 
 def _example(

@@ -84,7 +84,7 @@ class AddressSpace:
     so that a stale pointer is reported as such. All methods are thread-safe.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, is_checked: bool = False) -> None:
         # The collector cannot tell that a dead space holds two files and 64 GiB of addresses.
         _spaces.add(self)
         if len(_spaces) % _SPACES_BETWEEN_COLLECTIONS == 0:
@@ -95,6 +95,8 @@ class AddressSpace:
         self.fd = os.memfd_create("warplens-device")
         os.ftruncate(self.fd, SIZE)
         self._mapping = mmap.mmap(self.fd, SIZE)
+        self.written = _native.Written(self.fd, SIZE) if is_checked else None
+        """Which bytes have been, if launches are being checked."""
         self._bytes = memoryview(self._mapping)
         self._constants = Arena(BASE + GUARD, _HEAP_START)
         self._heap = Arena(_HEAP_START, _HEAP_END)
@@ -144,6 +146,8 @@ class AddressSpace:
             self.regions.remove(allocation.address)
             if self.observer:
                 self.observer.allocation(allocation.address, allocation.size, True)
+            if self.written:
+                self.written.forget(allocation.address, allocation.size)
             if not BASE <= allocation.address < BASE + SIZE:
                 self._forget(allocation)  # the host reuses its own addresses when it likes
                 return
@@ -172,8 +176,20 @@ class AddressSpace:
                 allocation.is_suspended = False
                 self.regions.add(allocation.address, self._known[allocation.address][1], False)
 
+    def note_undefined(self, allocation: Allocation) -> None:
+        """Its API promises nothing about its contents, so reading before writing is a defect."""
+        if self.written:
+            is_open_to_host = allocation.kind in (Kind.MANAGED, Kind.PINNED)
+            self.written.watch(allocation.address, allocation.size, is_open_to_host)
+
+    @property
+    def notes_copies(self) -> bool:
+        return bool(self.observer or self.written)
+
     def note_copy(self, target: int, source: int, size: int) -> None:
-        """For whoever copies through `view` or `fd` to call."""
+        """For whoever writes through `view` or `fd` to call. A fill's source is 0."""
+        if self.written:
+            self.written.copy(target, source, size)
         if self.observer:
             self.observer.copy(target, source, size)
 

@@ -1,6 +1,6 @@
 """What the device tells about a kernel and about one launch of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -55,6 +55,20 @@ class Fault:
 
 
 @dataclass(frozen=True, slots=True)
+class Defect:
+    """What checking found at one line, or at one pair of lines. The launch went on."""
+
+    kind: str
+    """`race`, `uninitialized`, `barrier`, or the harmless `same_value`."""
+    pc: int
+    other_pc: int | None
+    message: str
+    """Names the threads, the memory and both lines, but not the kernel."""
+    count: int
+    """Of the accesses or arrivals by single threads that showed it."""
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     duration_ns: int
     blocks: NDArray[np.uint64]
@@ -73,3 +87,4 @@ class Outcome:
     stream: bytes | None = None
     """What was captured, if that was asked for and the launch finished."""
     stream_overflowed: bool = False
+    defects: Sequence[Defect] = ()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from warplens import ptx
 from warplens.engine import printf
-from warplens.engine._native import ARENA_BASE, CONSTANT_SIZE, Caller
+from warplens.engine._native import ARENA_BASE, CONSTANT_SIZE, Caller, Checker
 from warplens.engine.results import Fault
 from warplens.engine.semantics import Unsupported
 
@@ -30,8 +30,8 @@ class _Refused(Exception):
 class Services:
     """Serves the calls of one launch. Workers take turns here, under the interpreter's lock."""
 
-    def __init__(self, kernel: Kernel, writer: FaultWriter) -> None:
-        self.kernel, self.writer = kernel, writer
+    def __init__(self, kernel: Kernel, writer: FaultWriter, checker: Checker | None) -> None:
+        self.kernel, self.writer, self._checker = kernel, writer, checker
         self.faults: list[Fault] = []
         self._output = bytearray()
         self._dropped = 0
@@ -79,7 +79,10 @@ class Services:
         device, block = self.kernel.device, caller.block
         if block not in self._origins:
             self._origins[block] = f"malloc at {self.writer.source_line(self._pc(caller))}"
-        return device.heap.allocate(size, device.heap_bytes, self._origins[block])
+        address = device.heap.allocate(size, device.heap_bytes, self._origins[block])
+        if address and self._checker:
+            self._checker.forget(address, size)
+        return address
 
     def free(self, caller: Caller, address: int) -> int:
         if address and not self.kernel.device.heap.free(address):

@@ -129,7 +129,7 @@ class Context:
 
         def work() -> None:
             move()
-            if self.memory.observer:
+            if self.memory.notes_copies:
                 for rows in zip(to.rows(extent), source.rows(extent), strict=True):
                     self.memory.note_copy(*rows, extent.width)
 

@@ -99,6 +99,9 @@ class Journal:
             self.tell(_NO_LINE_INFO.format(kernel=short), topic=_NO_LINE_INFO)
         for fault in outcome.faults:
             self._tell_of(fault, kernel, record.number)
+        for defect in outcome.defects:
+            self.failed |= defect.kind != "same_value"
+            self.tell(f"{defect.kind}: {defect.message}", topic=(name, defect.pc, defect.other_pc))
         self.launches += 1
         self.profiled += profiled
         complaint = self._recorder.launch(

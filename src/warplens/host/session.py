@@ -52,6 +52,8 @@ class Settings:
     selection: Selection = field(default_factory=Selection)
     probes: Probes | None = None
     tasks: Capture | None = None
+    check: bool = False
+    shuffle: int | None = None
 
 
 def record(
@@ -81,7 +83,9 @@ def record(
 
                 server = Server(
                     program.listener,
-                    lambda: Device(settings.threads, settings.keep_going),
+                    lambda: Device(
+                        settings.threads, settings.keep_going, settings.check, settings.shuffle
+                    ),
                     settings.architecture,
                     journal,
                 )

@@ -4,7 +4,7 @@ import functools
 from dataclasses import replace
 
 from warplens import ptx
-from warplens.engine._native import Direction, Space
+from warplens.engine._native import NONE, Direction, Space
 from warplens.engine.lowering.access import ORDERINGS, SCOPES, Access, Manner, add_site
 from warplens.engine.lowering.emitter import Emitter
 from warplens.engine.lowering.operands import read
@@ -30,18 +30,30 @@ def copy(out: Emitter, instruction: ptx.Instruction) -> None:
     words = modifiers(instruction, _COPY_WORDS)
     spaces = [SPACES[word] for word in words if word in SPACES]
     if "mbarrier" in words:
-        if "noinc" in words:  # without it, the arrival is first added to those pending
-            manner = Manner(
-                "u64", spaces[0] if spaces else Space.GENERIC, ordering="release", scope="cta"
-            )
-            difference = out.constant(-1 << mbarrier.PENDING)
-            _change(out, instruction, operands(instruction, 1)[0], manner, difference)
+        space, (address,) = spaces[0] if spaces else Space.GENERIC, operands(instruction, 1)
+        manner = Manner("u64", space, ordering="release", scope="cta")
+        if "noinc" in words:
+            _change(out, instruction, address, manner, out.constant(-1 << mbarrier.PENDING))
+        else:  # the arrival is first added to those pending, so only an observer can tell
+            Access(out, None, pointee(out, address, space), manner, Direction.LOAD).point()
     elif len(spaces) == 2 and "bulk" in words:
         _copy_bulk(out, instruction, spaces[0], spaces[1], tracked="bulk_group" not in words)
     elif spaces == [Space.SHARED, Space.GLOBAL]:
         _copy_to_shared(out, instruction, has_policy="L2::cache_hint" in words)
-    elif not set(words) & set(_GROUPING):
+    elif set(words) & set(_GROUPING):
+        _group(out, instruction, words)
+    else:
         raise Unsupported(f"{instruction.opcode} is not a kind of copy that is supported")
+
+
+def _group(out: Emitter, instruction: ptx.Instruction, words: list[str]) -> None:
+    left = NONE if "commit_group" in words else 0
+    if "wait_group" in words:
+        (given,) = operands(instruction, 1)
+        if not isinstance(given, ptx.Integer) or not 0 <= given.value < NONE:
+            raise Unsupported("wait_group needs a constant number of groups")
+        left = given.value
+    out.step("group", literals=("bulk" in words, "wait_group" not in words, left))
 
 
 def _copy_to_shared(out: Emitter, instruction: ptx.Instruction, has_policy: bool) -> None:

@@ -130,7 +130,7 @@ def _sum(
 def memory_barrier(out: Emitter, instruction: ptx.Instruction) -> None:
     words = modifiers(instruction, _MEMBAR_SCOPES)
     scope = _MEMBAR_SCOPES[words[0]] if words else "gpu"
-    out.step("fence", literals=(ORDERINGS.index("sc"), SCOPES.index(scope)))
+    _fence(out, "sc", scope)
 
 
 @lowers("fence")
@@ -140,7 +140,11 @@ def fence(out: Emitter, instruction: ptx.Instruction) -> None:
     words = modifiers(instruction, (*ORDERINGS, *SCOPES, *proxies))
     ordering = next((word for word in words if word in ORDERINGS), "acq_rel")
     scope = next((word for word in words if word in SCOPES), "gpu")
-    out.step("fence", literals=(ORDERINGS.index(ordering), SCOPES.index(scope)))
+    _fence(out, ordering, scope)
+
+
+def _fence(out: Emitter, ordering: str, scope: str) -> None:
+    out.step("fence", literals=(ORDERINGS.index(ordering), SCOPES.index(scope), out.pc is None))
 
 
 def _named_space(instruction: ptx.Instruction, *others: str) -> Space:

@@ -46,6 +46,7 @@ def allocate(caller: Caller, result: int, size: int, kind: Kind, flags: int = 0)
         return None
     runtime = caller.runtime
     allocation = caller.context.allocate(size, kind, new_origin(caller))
+    caller.context.memory.note_undefined(allocation)
     try:
         expose(caller, allocation)
     except MemoryError:

@@ -74,6 +74,9 @@ class Scribe:
         known = self._kernels.get(kernel) or self._introduce(kernel)
         profile = footprint = None
         status = self._file_faults(launch, known, outcome.faults) if outcome else "not_run"
+        for defect in outcome.defects if outcome else ():
+            where_, text = known.places[defect.pc], defect.message
+            self.finding(launch, defect.kind, known.name, *where_, text, defect.count, defect.pc)
         if outcome and profiled and status != "not_run":
             profiles = known.profiles or self._start_profiling(kernel, known)
             profile, footprint = profiles.id_of(outcome), profiles.footprint_of(outcome)

@@ -21,6 +21,7 @@ class GraphMemory(Resource):
         super().__init__(self._discard)
         self._runtime = runtime
         self.allocation = runtime.context.allocate(size, Kind.DEVICE, origin)
+        runtime.context.memory.note_undefined(self.allocation)
         self.address, self.size = self.allocation.address, size
         self.home: Graph | None = None
         self.freed_in: set[Graph] = set()

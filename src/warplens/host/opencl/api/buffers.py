@@ -45,6 +45,7 @@ def create(caller: Caller, context: InContext, flags: int, size: int, pointer: i
     has_contents = bool(flags & (Flag.USE_HOST_PTR | Flag.COPY_HOST_PTR))
     require(has_contents == bool(pointer), Status.INVALID_HOST_PTR)
     allocation = _allocate(caller, size)
+    caller.context.memory.note_undefined(allocation)
     if pointer:
         shape = Pitched(allocation.address), Pitched(pointer), Extent(size)
         move = functools.partial(caller.channel.transfer, *shape)

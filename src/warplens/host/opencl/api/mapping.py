@@ -37,6 +37,8 @@ def map_(
         _expose(caller, buffer)
     pointer = buffer.host_pointer + offset if buffer.host_pointer else address
     mapping = Mapping(pointer, offset, size, is_written=flags != _READ)
+    if mapping.is_written:  # by the program, at any time from now on
+        caller.context.memory.note_copy(address, 0, size)
     is_needed = flags != _INVALIDATE
     _move(caller, queue, buffer, mapping, Command.MAP_BUFFER, ordering, blocking, is_needed)
     buffer.mappings.append(mapping)

@@ -1,0 +1,119 @@
+#include "view.hpp"
+
+#include <algorithm>
+
+namespace warplens::check {
+
+using Tree = std::shared_ptr<const View::Node>;
+
+struct View::Node {
+  Word prefix;  // a leaf's block, or the bits above `bit` that all below have in common
+  Word bit;     // which chooses the child; 0 in a leaf
+  Tree children[2];
+  Time settled;
+  std::vector<Fact> facts;  // by strand and the latest first, with each lane in one at most
+
+  bool covers(Word key) const { return (key & -bit & ~bit) == prefix; }
+};
+
+namespace {
+
+bool precedes(const Fact& a, const Fact& b) {
+  return a.strand != b.strand ? a.strand < b.strand : a.before > b.before;
+}
+
+// Takes from sorted facts what others imply.
+void simplify(std::vector<Fact>& facts, Time settled) {
+  size_t kept = 0;
+  Mask told = 0;
+  for (Fact fact : facts) {
+    if (fact.before <= settled) continue;
+    const bool continues = kept && facts[kept - 1].strand == fact.strand;
+    if (!continues) told = 0;
+    fact.lanes &= ~told;
+    told |= fact.lanes;
+    if (continues && facts[kept - 1].before == fact.before) {
+      facts[kept - 1].lanes |= fact.lanes;
+    } else if (fact.lanes) {
+      facts[kept++] = fact;
+    }
+  }
+  facts.resize(kept);
+}
+
+Tree leaf(Word block, Time settled, std::vector<Fact> facts) {
+  return std::make_shared<View::Node>(View::Node{block, 0, {}, settled, std::move(facts)});
+}
+
+Tree join_leaves(const Tree& a, const Tree& b) {
+  const Time settled = std::max(a->settled, b->settled);
+  std::vector<Fact> facts(a->facts.size() + b->facts.size());
+  std::merge(a->facts.begin(), a->facts.end(), b->facts.begin(), b->facts.end(), facts.begin(),
+             precedes);
+  simplify(facts, settled);
+  for (const Tree* old : {&b, &a}) {
+    if ((*old)->settled == settled && (*old)->facts == facts) return *old;
+  }
+  return leaf(a->prefix, settled, std::move(facts));
+}
+
+Tree branch(Word prefix, Word bit, Tree low, Tree high) {
+  return std::make_shared<View::Node>(
+      View::Node{prefix, bit, {std::move(low), std::move(high)}, 0, {}});
+}
+
+// Returns `b` itself if that will do, so that views that learn from each other come to share nodes.
+Tree join(const Tree& a, const Tree& b) {
+  if (a == b || !a) return b;
+  if (!b) return a;
+  if (a->bit == b->bit && a->prefix == b->prefix) {
+    if (!a->bit) return join_leaves(a, b);
+    Tree low = join(a->children[0], b->children[0]), high = join(a->children[1], b->children[1]);
+    for (const Tree* old : {&b, &a}) {
+      if ((*old)->children[0] == low && (*old)->children[1] == high) return *old;
+    }
+    return branch(a->prefix, a->bit, std::move(low), std::move(high));
+  }
+
+  const bool a_is_above = a->bit > b->bit;
+  const Tree &above = a_is_above ? a : b, &below = a_is_above ? b : a;
+  if (above->bit > below->bit && above->covers(below->prefix)) {
+    const bool side = below->prefix & above->bit;
+    const Tree &old = above->children[side], &other = above->children[!side];
+    Tree changed = a_is_above ? join(old, below) : join(below, old);
+    if (changed == old) return above;
+    return branch(above->prefix, above->bit, side ? other : changed, side ? changed : other);
+  }
+  const Word bit = Word{1} << (31 - __builtin_clz(a->prefix ^ b->prefix));
+  const bool a_is_high = a->prefix & bit;
+  return branch(a->prefix & -bit & ~bit, bit, a_is_high ? b : a, a_is_high ? a : b);
+}
+
+}  // namespace
+
+View::View(Word block, Time settled, std::vector<Fact> facts) {
+  std::sort(facts.begin(), facts.end(), precedes);
+  simplify(facts, settled);
+  root_ = leaf(block, settled, std::move(facts));
+}
+
+View& View::operator|=(const View& other) {
+  if (other.root_ && other.root_ != root_) root_ = join(root_, other.root_);
+  return *this;
+}
+
+Mask View::lanes(Word block, Strand strand, Time time) const {
+  const Node* node = root_.get();
+  while (node && node->bit) node = node->children[bool(block & node->bit)].get();
+  if (!node || node->prefix != block) return 0;
+  if (time < node->settled) return kAllLanes;
+  Mask lanes = 0;
+  auto fact =
+      std::lower_bound(node->facts.begin(), node->facts.end(), Fact{strand, 0, ~Time{0}}, precedes);
+  for (; fact != node->facts.end() && fact->strand == strand && time < fact->before; ++fact) {
+    lanes |= fact->lanes;
+  }
+  return lanes;
+}
+
+}  // namespace warplens::check

@@ -1,0 +1,196 @@
+"""Decides which of the checker's reports are defects, and puts those into words."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from warplens import ptx
+from warplens.engine._native import SHARED_WINDOW, Direction, Hazard, Party, Report
+from warplens.engine.faults import VERBS, FaultWriter
+from warplens.engine.layout import RESERVED_SHARED
+from warplens.engine.results import Defect
+
+if TYPE_CHECKING:
+    from warplens.engine.kernel import Kernel
+
+_WARP = 32
+_RACES = (Hazard.RACE, Hazard.IN_FLIGHT, Hazard.NO_ACQUIRE, Hazard.NARROW)
+
+
+class DefectWriter:
+    def __init__(self, kernel: Kernel, faults: FaultWriter) -> None:
+        self._kernel, self._faults, self._language = kernel, faults, faults.language
+        self._line = functools.cache(faults.source_line)
+
+    def describe_all(self, reports: Iterable[Report]) -> list[Defect]:
+        """One for each kind and pair of lines, in the words of the farthest pair of threads."""
+        merged: dict[tuple[str, frozenset[str]], Defect] = {}
+        for report in sorted(reports, key=_distance, reverse=True):
+            if defect := self._describe(report):
+                key = defect.kind, self._lines(defect)
+                if known := merged.get(key):
+                    defect = dataclasses.replace(known, count=known.count + defect.count)
+                merged[key] = defect
+        racing = [lines for kind, lines in merged if kind == "race"]
+        reads = {self._line(each.pc) for each in merged.values() if each.kind == "race"}
+        return [
+            defect
+            for (kind, lines), defect in merged.items()
+            if not (kind == "same_value" and lines in racing)
+            if not (kind == "uninitialized" and lines <= reads)  # it only came before the write
+        ]
+
+    def _lines(self, defect: Defect) -> frozenset[str]:
+        return frozenset(self._line(pc) for pc in (defect.pc, defect.other_pc) if pc is not None)
+
+    def _describe(self, report: Report) -> Defect | None:
+        if report.hazard in _RACES or report.hazard is Hazard.SAME_VALUE:
+            return self._race(report)
+        if report.hazard is Hazard.UNWRITTEN:
+            return self._unwritten(report)
+        return self._meeting(report)
+
+    def _who(self, party: Party) -> str:
+        return self._faults.who(party.block, party.thread)
+
+    def _pc(self, party: Party) -> int:
+        pc = self._kernel.unit.sites[party.place].pc
+        assert pc is not None
+        return pc
+
+    def _race(self, report: Report) -> Defect | None:
+        """It is filed at the read, if there is one."""
+        sites, party, other = self._kernel.unit.sites, report.party, report.other
+        if sites[other.place].direction is Direction.LOAD:
+            party, other = other, party
+        pc, other_pc = self._pc(party), self._pc(other)
+        if self._is_libraries_own(report, pc, other_pc):
+            return None
+        place = self._faults.place(report.address, 1)
+        verb, other_verb = (VERBS[sites[each.place].direction] for each in (party, other))
+        if report.hazard is Hazard.SAME_VALUE:
+            verb, other_verb = "writes", "writes the same value"
+        message = (
+            f"{self._who(party)} {verb} {place} at {self._line(pc)}, and {self._who(other)} "
+            f"{other_verb} there at {self._line(other_pc)}. {self._why(report)}"
+        )
+        kind = "same_value" if report.hazard is Hazard.SAME_VALUE else "race"
+        return Defect(kind, pc, other_pc, message, report.count)
+
+    def _why(self, report: Report) -> str:
+        words, distance = self._language, _distance(report)
+        match report.hazard:
+            case Hazard.SAME_VALUE:
+                return "Nothing orders them, but either order gives the same result"
+            case Hazard.IN_FLIGHT:
+                return (
+                    "One is an asynchronous copy that has not been waited for. Wait for its group "
+                    "or its barrier first"
+                )
+            case Hazard.NO_ACQUIRE:
+                return (
+                    "A flag passes between them, but no fence follows its read. "
+                    f"Add {words.fence} there"
+                )
+            case Hazard.NARROW:
+                return "They are in different blocks, but one is atomic only within its block"
+        if report.party.place == report.other.place:
+            return f"Nothing orders them. Use an atomic, or give each {words.thread} its own place"
+        if distance == 2:
+            return (
+                f"Nothing orders the two {words.block}s. Use atomics, another launch, or a flag "
+                f"with {words.fence} before its write and after its read"
+            )
+        if distance == 0:
+            return (
+                "They are lanes of one warp, which need not run in step. "
+                f"Put {words.warp_barrier} between them"
+            )
+        return f"Nothing orders them. Put {words.barrier} between them"
+
+    def _unwritten(self, report: Report) -> Defect | None:
+        if 0 <= report.address - SHARED_WINDOW < RESERVED_SHARED:  # which the system clears
+            return None
+        site = self._kernel.unit.sites[report.party.place]
+        place = self._faults.place(report.address, 1)
+        message = f"{self._who(report.party)} {VERBS[site.direction]} {place}, which nothing wrote"
+        return Defect("uninitialized", self._pc(report.party), None, message, report.count)
+
+    def _meeting(self, report: Report) -> Defect | None:
+        kernel, party, other = self._kernel, report.party, report.other
+        segment, other_pc = kernel.segments[party.place], None
+        if (pc := segment.pc) is None:
+            return None
+        instruction = kernel.listing[pc].instruction
+        name = (
+            "a warp barrier" if ".warp" in instruction.opcode else instruction.opcode.split(".")[0]
+        )
+        with_mask = f"{self._who(party)} runs {name} with the mask {report.address:#010x}"
+        match report.hazard:
+            case Hazard.NO_MEMBER:
+                message = f"{with_mask}, which leaves out its own lane, {party.thread % _WARP}"
+            case Hazard.ABSENT_SOURCE:
+                if kernel.roles.in_algorithm(instruction):  # CUB ignores what such a lane gives
+                    return None
+                message = (
+                    f"{with_mask} and reads from lane {other.thread % _WARP}, which never arrives, "
+                    "so the value is undefined. Name only the lanes that come, or keep them all"
+                )
+            case Hazard.ELSEWHERE:
+                other_pc = kernel.segments[other.place].pc
+                # Numbered barriers and `barrier.sync` are meant for threads that have parted.
+                is_aligned = (
+                    instruction.opcode.startswith("bar.") or "aligned" in instruction.opcode
+                )
+                if segment.operand or not is_aligned or self._line(pc) == self._line(other_pc):
+                    return None
+                message = (
+                    f"{self._who(party)} waits at the barrier at {self._line(pc)}, but "
+                    f"{self._who(other)} at the one at {self._line(other_pc)}. "
+                    f"{self._language.same_barrier}"
+                )
+            case _:
+                other_pc = self._pc(other)
+                if not self._has_skipped(segment.index, other_pc):
+                    return None
+                goes_on = f"never comes, and goes on to {self._line(other_pc)}"
+                message = (
+                    f"{with_mask}, but {self._who(other)} {goes_on}. Name only the lanes that come"
+                    if report.address
+                    else f"{self._who(party)} waits at the barrier at {self._line(pc)}, but "
+                    f"{self._who(other)} {goes_on}. {self._language.same_barrier}"
+                )
+                other_pc = None  # wherever it goes, the fault is one
+        return Defect("barrier", pc, other_pc, message, report.count)
+
+    def _has_skipped(self, meeting: int, last_access: int) -> bool:
+        """A thread that only returns early does nothing that the others have yet to do."""
+        kernel = self._kernel
+        instruction, function, segment, _ = kernel.listing[last_access]
+        if not kernel.reachability.is_beyond(segment, meeting):
+            return False
+        # `out[i] = 0; return;` may have become a jump to the store with which the others end.
+        return (
+            kernel.reachability.is_in_loop(meeting)
+            or not instruction.opcode.startswith(("st", "red", "atom"))
+            or not kernel.roles.uses(function).may_be_merged(instruction)
+        )
+
+    def _is_libraries_own(self, report: Report, *pcs: int) -> bool:
+        """Whether a race lies within code that the user cannot change, and is harmless there."""
+        kernel, instructions = self._kernel, [self._kernel.listing[pc].instruction for pc in pcs]
+        if report.hazard is Hazard.SAME_VALUE:
+            return all(i.positions and ptx.is_library(i.positions[0].file) for i in instructions)
+        # Thrust works in place by writing only where blocks that it has heard from have read.
+        follows_read = kernel.unit.sites[report.other.place].direction is Direction.LOAD
+        is_look_back = kernel.may_wait and follows_read and _distance(report) == 2
+        return is_look_back and all(map(kernel.roles.in_algorithm, instructions))
+
+
+def _distance(report: Report) -> int:
+    """0 within a warp, 1 within a block, and else 2."""
+    a, b = report.party, report.other
+    return 2 if a.block != b.block else int(a.thread // _WARP != b.thread // _WARP)
