@@ -8,7 +8,17 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from benchmarks import clients, kernels, model, overheads, probes, tasks, triton_interpreter, viewer
+from benchmarks import (
+    checking,
+    clients,
+    kernels,
+    model,
+    overheads,
+    probes,
+    tasks,
+    triton_interpreter,
+    viewer,
+)
 from benchmarks.harness import BenchmarkError, Figure
 from warplens.errors import WarplensError
 
@@ -61,7 +71,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
         "--only",
-        choices=["kernels", "overheads", "probes", "model", "tasks", "viewer", "clients"],
+        choices=["kernels", "overheads", "probes", "check", "model", "tasks", "viewer", "clients"],
         help="measure one part",
     )
     parser.add_argument("--rounds", type=int, default=5, help="runs for each median (default: 5)")
@@ -91,6 +101,11 @@ def main() -> int:
         times = probes.measure(arguments.rounds)
         console.print(times_table(times))
         figures += [*probes.counting(times), *probes.tracing(arguments.rounds)]
+    if arguments.only in (None, "check"):
+        console.print("Timing the checker...", style="dim")
+        both = checking.measure(arguments.rounds, oclgrind=not arguments.no_oclgrind)
+        console.print(*map(times_table, both))
+        figures += [*checking.speed(*both), *checking.memory()]
     if arguments.only in (None, "model"):
         console.print("Replaying in the cycle model...", style="dim")
         console.print(cycles_table("H200", model.against_h200()))

@@ -84,11 +84,16 @@ def _build(compiler: list[str], source: str | Path, *flags: str) -> Path:
 
 
 def profile(
-    *program: object, threads: int | None = None, probe: str | None = None, stdin: Path = NO_INPUT
+    *program: object,
+    threads: int | None = None,
+    probe: str | None = None,
+    check: bool = False,
+    stdin: Path = NO_INPUT,
 ) -> Run:
     """Run a program under warplens, and leave its trace for `query`."""
     options = [] if threads is None else ["--threads", threads]
     options += [] if probe is None else ["--probe", probe]
+    options += ["--check"] if check else []
     return run(WARPLENS, "run", "--force", "-o", TRACE, *options, "--", *program, stdin=stdin)
 
 

@@ -22,15 +22,18 @@ Launch = tuple[str, int]  # a kernel and its nanoseconds
 Times = dict[str, dict[str, float]]  # milliseconds, by device and kernel
 
 
-def on_warplens(program: Path, threads: int, probe: str | None = None) -> list[Launch]:
-    harness.profile(program, LAUNCHES, threads=threads, probe=probe)
+def on_warplens(
+    program: Path, threads: int, probe: str | None = None, check: bool = False
+) -> list[Launch]:
+    harness.profile(program, LAUNCHES, threads=threads, probe=probe, check=check)
     rows = harness.query("SELECT kernel, duration_ns FROM launches ORDER BY launch")
     return [(row["kernel"], row["duration_ns"]) for row in rows]
 
 
-def through_opencl(program: Path) -> list[Launch]:
+def through_opencl(program: Path, check: bool = False) -> list[Launch]:
     """The device's compute units are the modelled GPU's, so `--threads` is the only limit."""
-    return launches_in(harness.profile(program, LAUNCHES, threads=1, stdin=OPENCL_SOURCE).output)
+    run = harness.profile(program, LAUNCHES, threads=1, check=check, stdin=OPENCL_SOURCE)
+    return launches_in(run.output)
 
 
 def on_peer(*command: object, **environment: str) -> list[Launch]:
@@ -51,19 +54,19 @@ def on_pocl(program: Path) -> list[Launch]:
     return on_peer(program, LAUNCHES, OCL_ICD_VENDORS=str(POCL_DRIVER), **one_thread)
 
 
-def on_oclgrind(program: Path) -> list[Launch]:
-    return on_peer("oclgrind", "--inst-counts", "--num-threads", 1, program, 1)
+def on_oclgrind(program: Path, analysis: str) -> list[Launch]:
+    return on_peer("oclgrind", analysis, "--num-threads", 1, program, 1)
 
 
 def warmed_up(launches: list[Launch]) -> list[Launch]:
     return [launch for index, launch in enumerate(launches) if index % LAUNCHES]
 
 
-def medians(launches: Iterable[Launch]) -> dict[str, float]:
+def medians(launches: Iterable[Launch], names: Iterable[str] = KERNELS) -> dict[str, float]:
     milliseconds = defaultdict(list)
     for kernel, nanoseconds in launches:
         milliseconds[kernel].append(nanoseconds / 1e6)
-    return {kernel: median(milliseconds[kernel]) for kernel in KERNELS}
+    return {kernel: median(milliseconds[kernel]) for kernel in names}
 
 
 def measure(rounds: int, *, oclgrind: bool) -> Times:
@@ -80,7 +83,7 @@ def measure(rounds: int, *, oclgrind: bool) -> Times:
         launches[OPENCL] += warmed_up(through_opencl(opencl))
         launches[POCL] += warmed_up(on_pocl(opencl))
     if oclgrind:
-        launches[OCLGRIND] = on_oclgrind(opencl)
+        launches[OCLGRIND] = on_oclgrind(opencl, "--inst-counts")
     return {device: medians(its_launches) for device, its_launches in launches.items()}
 
 
