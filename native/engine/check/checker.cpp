@@ -11,6 +11,7 @@ enum Ordering : Word { kAcquire = 3, kRelease = 4 };
 constexpr Word kWidestWithinBlock = 1;  // a cluster is one block
 
 constexpr Address kWordBytes = 4;
+constexpr size_t kFewParts = 4;
 
 bool is_shared(Address address) { return address - kSharedWindow < kWindowSize; }
 
@@ -41,9 +42,9 @@ void Checker::access(const Warp& warp, const Access& access) {
   const Mask lanes = access.shape.lanes;
   reports.begin_event();
   block.attendance.note_access(warp.index, lanes, access.site);
-  Footprint& footprint = footprints_[access.site];
-  footprint.take(access.shape, access.origin, role.pattern);
-  if (UNLIKELY(access.is_part)) footprint.forget();
+  Footprints& footprints = footprints_[access.site];
+  const Footprint& footprint = footprints.of(access.shape, access.origin, role.pattern);
+  if (UNLIKELY(access.is_part)) footprints.forget();
 
   const bool is_flag = role.kind >= kVolatileWrite && role.part == Part::Plain;
   if (UNLIKELY(is_flag)) use_flags(warp, block, access, false);
@@ -92,6 +93,11 @@ void Checker::examine(const Warp& warp, Resident& block, Word site,
     return kIsShared ? block.memory.at(line).history : histories_.at(line);
   };
 
+  if (!kIsShared && UNLIKELY(parts.size() > kFewParts)) {  // so that their cache misses overlap
+    for (const auto& part : parts) __builtin_prefetch(&histories_.at(first_line + part.line));
+    for (const auto& part : parts) __builtin_prefetch(histories_.at(first_line + part.line).end());
+  }
+
   for (const auto& [offset, piece] : parts) {
     const Address line = first_line + offset;
     if (role.used | role.copied) {
@@ -126,8 +132,7 @@ void Checker::examine(const Warp& warp, Resident& block, Word site,
     } else if (history.has_enough(kind, piece.bytes)) {
       continue;
     }
-    record.piece = piece;
-    history.add(record, pool_, kIsShared ? shared_thinning_ : global_thinning_);
+    history.add(record, piece, pool_, kIsShared ? shared_thinning_ : global_thinning_);
   }
 }
 

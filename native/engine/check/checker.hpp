@@ -57,7 +57,7 @@ class Checker : public Observer {
   const std::vector<Exchange> exchanges_;
   Written& written_;
   const Thinning global_thinning_, shared_thinning_;
-  std::vector<Footprint> footprints_;  // by site
+  std::vector<Footprints> footprints_;  // by site
   Pool pool_;
   Histories histories_;
   Flags flags_;

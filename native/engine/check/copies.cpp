@@ -116,7 +116,7 @@ void Copies::land(const std::vector<Flight>& flights, Word tracker) {
       rest.piece.bytes = bytes_of(record.piece, rest.piece.lanes);
       record.piece.bytes = bytes_of(record.piece, flight.lanes);
       record.piece.lanes &= flight.lanes;
-      history.add(rest, memory_.pool, kNever);
+      history.add(rest, rest.piece, memory_.pool, kNever);
     }
   }
 }

@@ -16,7 +16,6 @@ Mask Piece::lanes_on(ByteMask some, Word pattern) const {
 }
 
 void Footprint::divide(const Shape& shape, Word phase, Word pattern) {
-  shape_ = &shape, version_ = shape.version, phase_ = phase;
   parts.clear();
   may_overlap = false;
   int64_t highest = INT64_MIN;

@@ -45,9 +45,7 @@ struct Piece {
   Mask lanes_on(ByteMask some, Word pattern) const;
 } __attribute__((packed));
 
-// It is kept for a site, as the next access nearly always has the same.
-class Footprint {
- public:
+struct Footprint {
   struct Part {
     Address line;  // relative to that of the first lane
     Piece piece;
@@ -55,20 +53,34 @@ class Footprint {
   std::vector<Part> parts;
   bool may_overlap = false;  // several lanes may have one address
 
-  void take(const Shape& shape, Address origin, Word pattern) {
-    const Word phase = origin % kLineBytes;
-    if (&shape != shape_ || shape.version != version_ || phase != phase_) {
-      divide(shape, phase, pattern);
+  // `phase` is the first lane's offset in its line.
+  void divide(const Shape& shape, Word phase, Word pattern);
+};
+
+// Those of one site, whose next access nearly always has the same shape.
+class Footprints {
+ public:
+  const Footprint& of(const Shape& shape, Address origin, Word pattern) {
+    if (UNLIKELY(&shape != shape_ || shape.version != version_)) {
+      shape_ = &shape, version_ = shape.version;
+      places_ = {}, count_ = 0;
     }
+    uint8_t& place = places_[origin % kLineBytes];
+    if (UNLIKELY(!place)) {
+      place = ++count_;
+      if (known_.size() < count_) known_.emplace_back();
+      known_[place - 1].divide(shape, origin % kLineBytes, pattern);
+    }
+    return known_[place - 1];
   }
   void forget() { shape_ = nullptr; }
 
  private:
-  void divide(const Shape& shape, Word phase, Word pattern);
-
   const Shape* shape_ = nullptr;
   uint64_t version_ = 0;
-  Word phase_ = 0;
+  std::vector<Footprint> known_;
+  Word count_ = 0;
+  std::array<uint8_t, kLineBytes> places_;  // by phase, counted from 1
 };
 
 }  // namespace warplens::check

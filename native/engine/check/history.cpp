@@ -42,7 +42,8 @@ void History::restart(Word block, Time since) {
   touched = written = crowded = size = kinds = has_copies = 0;
   for (const Record* record = records; record != last; ++record) {
     if (record->block != block || record->time < since) continue;
-    note(records[size++] = *record);
+    note(*record, record->piece.bytes);
+    records[size++] = *record;
   }
 }
 
@@ -92,6 +93,15 @@ void History::thin(Distance crowd) {
   crowd_kind = end()[-1].kind;
   erase(0);
   crowded = crowds[crowd_kind];
+}
+
+Histories::Entry& Histories::add(Address number) {
+  if (2 * ++pages_ > entries_.size()) {
+    for (Entry entry : std::exchange(entries_, std::vector<Entry>(2 * entries_.size()))) {
+      if (entry.page) locate(entry.number) = entry;
+    }
+  }
+  return locate(number) = {number, arena_.take<History>(kPageBytes / kLineBytes)};
 }
 
 }  // namespace warplens::check

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <array>
-#include <unordered_map>
 #include <utility>
 
 #include "arena.hpp"
@@ -105,9 +104,11 @@ struct History {
     return kind == crowd_kind && !(bytes & ~crowded);
   }
 
-  void add(const Record& record, Pool& pool, Thinning thinning) {
+  // The piece comes apart, as a record that was put together just now would be slow to copy.
+  void add(const Record& record, const Piece& piece, Pool& pool, Thinning thinning) {
     if (UNLIKELY(size == capacity)) make_room(pool, thinning);
-    note(records[size++] = record);
+    note(record, piece.bytes);
+    (records[size++] = record).piece = piece;
   }
 
   void erase(ByteMask bytes, uint8_t of_kinds = kAllKinds);
@@ -115,9 +116,9 @@ struct History {
   void restart(Word block, Time since);
 
  private:
-  void note(const Record& record) {
-    touched |= record.piece.bytes;
-    if (writes(record.kind)) written |= record.piece.bytes;
+  void note(const Record& record, ByteMask bytes) {
+    touched |= bytes;
+    if (writes(record.kind)) written |= bytes;
     kinds |= 1 << record.kind;
     has_copies |= record.time >= kInFlight;
   }
@@ -125,33 +126,34 @@ struct History {
   void thin(Distance crowd);
 };
 
-// Those of global memory.
+// Those of global memory, in pages that a hash table finds.
 class Histories {
  public:
-  static constexpr Address kPageBytes = 16 * kLineBytes;
-  using Page = std::array<History, kPageBytes / kLineBytes>;
-
   History& at(Address line) {
-    const Address number = line / kPageBytes;
-    Recent& recent = recent_[number * 0x9e3779b97f4a7c15 >> 54];
-    if (UNLIKELY(recent.number != number)) recent = {number, page(number)};
-    return (*recent.page)[line % kPageBytes / kLineBytes];
+    Entry* entry = &locate(line / kPageBytes);
+    if (UNLIKELY(!entry->page)) entry = &add(line / kPageBytes);
+    return entry->page[line % kPageBytes / kLineBytes];
   }
-
-  History* find(Address line) { return pages_.count(line / kPageBytes) ? &at(line) : nullptr; }
+  History* find(Address line) { return locate(line / kPageBytes).page ? &at(line) : nullptr; }
 
  private:
-  Page* page(Address number) {
-    Page*& known = pages_[number];
-    return known ? known : known = arena_.take<Page>();
-  }
+  static constexpr Address kPageBytes = 16 * kLineBytes;
+  struct Entry {
+    Address number;
+    History* page;
+  };
 
+  Entry& locate(Address number) {
+    for (size_t index = number * 0x9e3779b97f4a7c15 >> 32;; ++index) {
+      Entry& entry = entries_[index & (entries_.size() - 1)];
+      if (entry.number == number || !entry.page) return entry;
+    }
+  }
+  Entry& add(Address number);
+
+  std::vector<Entry> entries_{64};
+  size_t pages_ = 0;
   Arena arena_;
-  struct Recent {
-    Address number = ~Address{0};
-    Page* page;
-  } recent_[1024];
-  std::unordered_map<Address, Page*> pages_;
 };
 
 }  // namespace warplens::check

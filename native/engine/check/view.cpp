@@ -1,20 +1,11 @@
 #include "view.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace warplens::check {
 
-using Tree = std::shared_ptr<const View::Node>;
-
-struct View::Node {
-  Word prefix;  // a leaf's block, or the bits above `bit` that all below have in common
-  Word bit;     // which chooses the child; 0 in a leaf
-  Tree children[2];
-  Time settled;
-  std::vector<Fact> facts;  // by strand and the latest first, with each lane in one at most
-
-  bool covers(Word key) const { return (key & -bit & ~bit) == prefix; }
-};
+using Tree = Counted<Node>;
 
 namespace {
 
@@ -42,7 +33,7 @@ void simplify(std::vector<Fact>& facts, Time settled) {
 }
 
 Tree leaf(Word block, Time settled, std::vector<Fact> facts) {
-  return std::make_shared<View::Node>(View::Node{block, 0, {}, settled, std::move(facts)});
+  return Tree(Node{block, 0, {}, settled, std::move(facts)});
 }
 
 Tree join_leaves(const Tree& a, const Tree& b) {
@@ -58,8 +49,7 @@ Tree join_leaves(const Tree& a, const Tree& b) {
 }
 
 Tree branch(Word prefix, Word bit, Tree low, Tree high) {
-  return std::make_shared<View::Node>(
-      View::Node{prefix, bit, {std::move(low), std::move(high)}, 0, {}});
+  return Tree(Node{prefix, bit, {std::move(low), std::move(high)}, 0, {}});
 }
 
 // Returns `b` itself if that will do, so that views that learn from each other come to share nodes.
@@ -89,21 +79,7 @@ Tree join(const Tree& a, const Tree& b) {
   return branch(a->prefix & -bit & ~bit, bit, a_is_high ? b : a, a_is_high ? a : b);
 }
 
-}  // namespace
-
-View::View(Word block, Time settled, std::vector<Fact> facts) {
-  std::sort(facts.begin(), facts.end(), precedes);
-  simplify(facts, settled);
-  root_ = leaf(block, settled, std::move(facts));
-}
-
-View& View::operator|=(const View& other) {
-  if (other.root_ && other.root_ != root_) root_ = join(root_, other.root_);
-  return *this;
-}
-
-Mask View::lanes(Word block, Strand strand, Time time) const {
-  const Node* node = root_.get();
+Mask lanes_in(const Node* node, Word block, Strand strand, Time time) {
   while (node && node->bit) node = node->children[bool(block & node->bit)].get();
   if (!node || node->prefix != block) return 0;
   if (time < node->settled) return kAllLanes;
@@ -114,6 +90,32 @@ Mask View::lanes(Word block, Strand strand, Time time) const {
     lanes |= fact->lanes;
   }
   return lanes;
+}
+
+}  // namespace
+
+View::View(Word block, Time settled, std::vector<Fact> facts) {
+  std::sort(facts.begin(), facts.end(), precedes);
+  simplify(facts, settled);
+  newest_ = leaf(block, settled, std::move(facts));
+}
+
+View& View::operator|=(const View& other) {
+  if (!other || other == *this) return *this;
+  if (!newest_) return *this = other;
+  if (other.rest_ && other.rest_ != rest_) rest_ = join(rest_, other.rest_);
+  if (newest_->prefix == other.newest_->prefix) {
+    newest_ = join(newest_, other.newest_);
+  } else if (newest_->prefix < other.newest_->prefix) {
+    rest_ = join(std::exchange(newest_, other.newest_), rest_);
+  } else {
+    rest_ = join(other.newest_, rest_);
+  }
+  return *this;
+}
+
+Mask View::lanes(Word block, Strand strand, Time time) const {
+  return lanes_in(newest_.get(), block, strand, time) | lanes_in(rest_.get(), block, strand, time);
 }
 
 }  // namespace warplens::check

@@ -4,10 +4,10 @@
 // views costs only as much as they differ.
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "../lanes.hpp"
+#include "counted.hpp"
 
 namespace warplens::check {
 
@@ -28,23 +28,34 @@ struct Fact {
   }
 };
 
+struct Node {
+  Word prefix;  // a leaf's block, or the bits above `bit` that all below have in common
+  Word bit;     // which chooses the child; 0 in a leaf
+  Counted<Node> children[2];
+  Time settled;
+  std::vector<Fact> facts;  // by strand and the latest first, with each lane in one at most
+
+  bool covers(Word key) const { return (key & -bit & ~bit) == prefix; }
+};
+
 class View {
  public:
   View() = default;
   // Of one block: all that its threads did before `settled`, and some more.
   View(Word block, Time settled, std::vector<Fact> facts);
 
-  explicit operator bool() const { return bool(root_); }
-  bool operator==(const View& other) const { return root_ == other.root_; }
+  explicit operator bool() const { return bool(newest_); }
+  bool operator==(const View& other) const {
+    return newest_ == other.newest_ && rest_ == other.rest_;
+  }
   View& operator|=(const View& other);
 
   // The lanes of a strand whose doings at that time are in view.
   Mask lanes(Word block, Strand strand, Time time) const;
 
-  struct Node;
-
  private:
-  std::shared_ptr<const Node> root_;
+  // One leaf stays outside the tree, as most joins concern only the block that is running.
+  Counted<Node> newest_, rest_;
 };
 
 }  // namespace warplens::check
