@@ -8,7 +8,15 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from warplens import ptx
-from warplens.engine._native import SHARED_WINDOW, Direction, Hazard, Party, Report
+from warplens.engine._native import (
+    SHARED_WINDOW,
+    WINDOW_SIZE,
+    Direction,
+    Hazard,
+    Party,
+    Report,
+    Space,
+)
 from warplens.engine.faults import VERBS, FaultWriter
 from warplens.engine.layout import RESERVED_SHARED
 from warplens.engine.results import Defect
@@ -23,6 +31,9 @@ _RACES = (Hazard.RACE, Hazard.IN_FLIGHT, Hazard.NO_ACQUIRE, Hazard.NARROW)
 class DefectWriter:
     def __init__(self, kernel: Kernel, faults: FaultWriter) -> None:
         self._kernel, self._faults, self._language = kernel, faults, faults.language
+        if kernel.roles.is_triton:
+            only = "tl.debug_barrier()"
+            self._language = self._language._replace(barrier=only, warp_barrier=only, fence=only)
         self._line = functools.cache(faults.source_line)
 
     def describe_all(self, reports: Iterable[Report]) -> list[Defect]:
@@ -115,6 +126,10 @@ class DefectWriter:
         if 0 <= report.address - SHARED_WINDOW < RESERVED_SHARED:  # which the system clears
             return None
         site = self._kernel.unit.sites[report.party.place]
+        instruction = self._kernel.listing[self._pc(report.party)].instruction
+        is_shared = 0 <= report.address - SHARED_WINDOW < WINDOW_SIZE
+        if is_shared and self._kernel.roles.reads_whole_tiles(instruction):  # by a generic address
+            return None
         place = self._faults.place(report.address, 1)
         message = f"{self._who(report.party)} {VERBS[site.direction]} {place}, which nothing wrote"
         return Defect("uninitialized", self._pc(report.party), None, message, report.count)
@@ -182,12 +197,23 @@ class DefectWriter:
     def _is_libraries_own(self, report: Report, *pcs: int) -> bool:
         """Whether a race lies within code that the user cannot change, and is harmless there."""
         kernel, instructions = self._kernel, [self._kernel.listing[pc].instruction for pc in pcs]
+        if kernel.roles.is_triton and _distance(report) < 2:
+            return self._is_tritons_own(report)
         if report.hazard is Hazard.SAME_VALUE:
             return all(i.positions and ptx.is_library(i.positions[0].file) for i in instructions)
         # Thrust works in place by writing only where blocks that it has heard from have read.
         follows_read = kernel.unit.sites[report.other.place].direction is Direction.LOAD
         is_look_back = kernel.may_wait and follows_read and _distance(report) == 2
         return is_look_back and all(map(kernel.roles.in_algorithm, instructions))
+
+    def _is_tritons_own(self, report: Report) -> bool:
+        """Its compiler gives an element to several threads if there are more than enough."""
+        kernel = self._kernel
+        for party in report.party, report.other:
+            site, listed = kernel.unit.sites[party.place], kernel.listing[self._pc(party)]
+            if site.direction is Direction.LOAD and listed.instruction.opcode.startswith("ld."):
+                return kernel.roles.spares(listed.function).drops(listed.instruction, party.thread)
+        return report.hazard is Hazard.SAME_VALUE and site.space is Space.SHARED
 
 
 def _distance(report: Report) -> int:

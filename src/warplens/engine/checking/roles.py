@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from warplens import ptx
 from warplens.engine._native import Direction, Exit, Space
+from warplens.engine.checking.spares import Spares
 from warplens.engine.checking.uses import WIDEST_PADDING, Uses
 from warplens.engine.lowering.access import SCOPES
 from warplens.engine.lowering.emitter import flatten
@@ -75,9 +76,20 @@ class Roles:
         self._kernel = kernel
         functions = kernel.module.unedited.functions
         self.uses = functools.cache(lambda name: Uses(functions[name]))
+        self.spares = functools.cache(lambda name: Spares(functions[name]))
         by_function: dict[str, list[ptx.Instruction]] = {}
         for listed in kernel.listing:
             by_function.setdefault(listed.function, []).append(listed.instruction)
+        entry = functions[kernel.name]
+        files = {
+            item.positions[-1].file
+            for item in entry.body
+            if isinstance(item, ptx.Instruction) and item.positions
+        }
+        # Of the compilers that give lines of Python, only Triton's fixes the size of a block.
+        is_python = any(file.endswith(".py") for file in files)
+        self.is_triton: bool = is_python and "reqntid" in entry.directives
+        self._is_libraries = bool(files) and all(map(ptx.is_library, files))
         self._polls = set().union(*map(polls, by_function.values()))
 
         self.of_sites = _packed(field for site in kernel.unit.sites for field in self._role(site))
@@ -108,10 +120,7 @@ class Roles:
 
     def _reading(self, role: _Role, site: Site, instruction: ptx.Instruction, uses: Uses) -> _Role:
         """Which of the bytes that it reads have to have been written."""
-        mnemonic, is_algorithm = (
-            instruction.opcode.partition(".")[0],
-            self.in_algorithm(instruction),
-        )
+        mnemonic = instruction.opcode.partition(".")[0]
         role = role._replace(element_bytes=site.size, around_end=site.size)
         if mnemonic in ("ld", "ldu"):
             names = [getattr(each, "name", "") for each in flatten(instruction.operands[0])]
@@ -126,13 +135,12 @@ class Roles:
             role = role._replace(pattern=pattern or role.pattern)
             if copied & ~used:
                 begin, end = uses.surroundings(instruction, site.size)
-                slack = WIDEST_PADDING * is_algorithm  # they move structures as words
+                slack = WIDEST_PADDING * self.in_algorithm(instruction)  # they move them as words
                 role = role._replace(around_begin=begin - slack, around_end=end + slack)
         elif role.part is not _Part.BULK_COPY and ".bulk" not in instruction.opcode:
             is_blind = ".exch" in instruction.opcode and not _is_read(instruction, uses)
             role = role._replace(used=not is_blind)
-        # CUB reads whole tiles of its storage, and throws away what lies past the last item.
-        if is_algorithm and site.space is not Space.GLOBAL:
+        if site.space is Space.SHARED and self.reads_whole_tiles(instruction):
             role = role._replace(used=0, copied=0)
         return role
 
@@ -166,6 +174,14 @@ class Roles:
             acquiring=acquiring,
             releases=releases,
             passes_cache=writes or passes_cache or strength >= _Strength.ATOMIC,
+        )
+
+    def reads_whole_tiles(self, instruction: ptx.Instruction) -> bool:
+        """A library does so in its own shared memory, and drops what lies past the last item."""
+        return (
+            self.is_triton
+            or self.in_algorithm(instruction)
+            or (self._is_libraries and all(ptx.is_library(p.file) for p in instruction.positions))
         )
 
     def in_algorithm(self, instruction: ptx.Instruction) -> bool:

@@ -7,6 +7,8 @@ from warplens import ptx
 
 # Compilers take structures apart and pack them again with these.
 _CARRIERS = ("mov", "cvt", "prmt", "shl", "shr", "and", "or", "bfi", "bfe")
+# These pass on their first operands, and compute with the rest.
+_CHOOSERS = {"shfl": 1, "selp": 2}
 _WORD_MASKS = (ptx.Integer(-4), ptx.Integer(2**64 - 4), ptx.Integer(2**32 - 4))
 WIDEST_PADDING = 16
 
@@ -29,9 +31,13 @@ class Uses:
             mnemonic, operands = instruction.opcode.partition(".")[0], instruction.operands
             for result in ptx.registers_written(instruction):
                 self._writers[result].append(instruction)
-            if mnemonic in _CARRIERS:
+            if mnemonic in _CARRIERS or _is_byte_shift(instruction):
                 for result in ptx.registers_written(instruction):
                     self._sources[result] += ptx.register_names(operands[1:])
+            elif passed := _CHOOSERS.get(mnemonic):
+                for result in ptx.registers_written(instruction)[:1]:
+                    self._sources[result] += ptx.register_names(operands[1 : 1 + passed])
+                used += ptx.register_names(operands[1 + passed :])
             elif mnemonic == "st":
                 used += ptx.register_names(operands[:1])
                 stored += ptx.register_names(operands[1:])
@@ -93,6 +99,10 @@ class Uses:
                 found.add(name)
                 pending += self._sources.get(name, ())
         return found
+
+
+def _is_byte_shift(instruction: ptx.Instruction) -> bool:
+    return instruction.opcode == "mul.wide.u16" and instruction.operands[2] == ptx.Integer(256)
 
 
 def _is_small_stepped_loop(block: ptx.Block) -> bool:
