@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #include <algorithm>
 #include <atomic>
@@ -55,6 +56,9 @@ struct Posting {
 Posting* posting;
 constexpr size_t kMostAccepted = 4096;
 constexpr Word kMostPostedInARow = 256;  // then warplens gets a turn, to have output printed
+
+int farewell_socket = -1;
+constexpr size_t kMostFrames = 64;
 
 std::atomic<int> callback_threads;
 constexpr int kIdleMilliseconds = 500;
@@ -120,6 +124,24 @@ std::string locate(void* address) {
   link_map* object;
   if (!dladdr1(address, &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP)) return {};
   return bytes_of(Word(address) - object->l_addr) + object->l_name;
+}
+
+std::string unwind() {
+  std::string addresses;
+  auto note = [](_Unwind_Context* frame, void* found) {
+    auto& addresses = *static_cast<std::string*>(found);
+    if (Word address = _Unwind_GetIP(frame)) addresses += bytes_of(address);
+    return addresses.size() < kMostFrames * sizeof(Word) ? _URC_NO_REASON : _URC_END_OF_STACK;
+  };
+  _Unwind_Backtrace(note, &addresses);
+  return addresses;
+}
+
+// Only a process that has run its destructors can be said to leak.
+__attribute__((destructor)) void say_farewell() {
+  const Request request{};
+  if (farewell_socket >= 0 && state == State::Connected)
+    send(farewell_socket, &request, sizeof request, MSG_NOSIGNAL);
 }
 
 void start_callback_thread() {
@@ -195,6 +217,12 @@ int obey(int socket, std::string* result) {
       }
       case Code::Locate:
         answer(socket, locate(address));
+        break;
+      case Code::Unwind:
+        answer(socket, unwind());
+        break;
+      case Code::Farewell:
+        farewell_socket = socket;
         break;
       case Code::Share:
         answer(socket, share(address, b));

@@ -36,6 +36,8 @@ enum class Code : Word {
   Call,      // function, three arguments -> the nanoseconds that it took
   Doubt,     // launches that have been accepted before may now be refused
   Map,       // address, size; comes with the device's file and the mirror file
+  Unwind,    // -> the return addresses on the thread's stack, innermost first
+  Farewell,  // send one more request on this connection, if the process ends by `exit`
 };
 
 struct Order {
@@ -44,7 +46,7 @@ struct Order {
   Word payload_bytes;
 };
 
-// An answer is a signed word; for Load, Describe and Locate it counts the bytes that follow.
+// An answer is a signed word; for Load, Describe, Locate and Unwind, that many bytes follow.
 
 struct Transfer {
   struct Side {

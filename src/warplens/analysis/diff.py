@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePath
 from typing import Any
 
-from warplens.analysis import report, summary, tasks
+from warplens.analysis import checking, report, summary, tasks
 from warplens.analysis.sources import Sources
 from warplens.trace import shorten
 from warplens.trace.reader import Reader, Row
 from warplens.trace.views import COUNTERS
 
 Place = tuple[str | None, int | None]
-Identity = tuple[str, str | None, Place, str]
+Identity = tuple[str, str | None, frozenset[Place], str]
 
 _NUMBER = re.compile(r"\b\d[\w,]*")  # addresses and sizes vary from run to run
 _LEAST_LIKENESS = 0.5  # of an edited line to its original
@@ -26,11 +26,17 @@ class _Side:
         self.lines = report.lines(reader)
         self.findings = summary.findings(reader)
         self.sources = Sources(reader)
+        self.suppressed = set(map(_identity, checking.defects(reader, suppressed=True)))
+        self.has_leak_check = bool(reader.count("leak_checks"))
 
     def could_show(self, finding: Row, kernel: str | None) -> bool:
         """Whether a launch finished, and for waste was profiled too, so that silence clears it."""
+        if not finding["kernel"]:
+            return finding["kind"] != "leak" or self.has_leak_check
         if (row := self.kernels.get(kernel)) is None:
             return False
+        if finding["is_defect"]:
+            return bool(row["checked"])
         return bool(row["launches"] - row["failed"] if finding["cost"] is None else row["judged"])
 
     def files(self, kernel: str) -> list[str]:
@@ -60,11 +66,12 @@ def diff(before: Reader, after: Reader) -> dict[str, Any]:
         unmatched[_identity(finding)].append(finding)
     fixed, remaining, unchecked = [], [], []
     for finding in old.findings:
-        kind, kernel, place, subject = _identity(finding)
+        kind, kernel, own, subject = _identity(finding)
         now, places = moved.get(kernel, (None, {})) if kernel else (None, {})
-        if successors := unmatched[kind, now, places.get(place, (None, None)), subject]:
+        identity = kind, now, frozenset(places.get(at, (None, None)) for at in own), subject
+        if successors := unmatched[identity]:
             remaining.append({"before": finding, "after": successors.pop(0)})
-        elif kernel and not new.could_show(finding, now):
+        elif identity in new.suppressed or not new.could_show(finding, now):
             unchecked.append(finding)
         else:
             fixed.append(finding)
@@ -194,4 +201,8 @@ def _place(row: Row) -> Place:
 def _identity(finding: Row) -> Identity:
     """Only its words tell apart a finding of no kernel, such as a refused call."""
     subject = "" if finding["kernel"] else _NUMBER.sub("", finding["headline"])
-    return finding["kind"], finding["kernel"], _place(finding), subject
+    if finding["kind"] == "leak":  # whose line is the host's, and is not followed
+        subject = finding["source"] or subject.rpartition(" from ")[2].rpartition(" w")[0]
+        return "leak", None, frozenset(), subject
+    places = frozenset(map(_place, checking.places(finding)))
+    return finding["kind"], finding["kernel"], places, subject

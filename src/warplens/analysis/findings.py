@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from warplens.analysis import divergence, explanations, occupancy, rules, sites
+from warplens.analysis import checking, divergence, explanations, occupancy, rules, sites
 from warplens.languages import in_sql
 from warplens.trace.columns import INTEGER, TEXT
 from warplens.trace.reader import Definition, Reader, constant_rows
@@ -93,14 +93,18 @@ VIEWS: dict[str, Definition] = {
     "internal.diverged_lines": sites.diverged_lines,
     "internal.resource_findings": occupancy.view,
     "internal.waste": _waste,
+    **checking.VIEWS,
     "findings": f"""
         SELECT launch, kind, kernel, file, line, message, NULL::BIGINT AS cost,
-            NULL::BIGINT AS cycles
+            NULL::BIGINT AS cycles, 'error' AS severity, other_file, other_line,
+            occurrences AS count, (launch IS NOT NULL)::BIGINT AS launches
         FROM internal.faults
-        UNION ALL
-        SELECT found.* EXCLUDE (pattern), cycles
+        UNION ALL BY NAME FROM internal.open_defects
+        UNION ALL BY NAME
+        SELECT found.* EXCLUDE (pattern), cycles, 'note' AS severity, 1::BIGINT AS launches
         FROM (
-            SELECT launch, kind, kernel, file, line, {HEADLINE} || '. ' || advice, cost, pattern
+            SELECT launch, kind, kernel, file, line, {HEADLINE} || '. ' || advice AS message,
+                cost, pattern
             FROM internal.waste
             JOIN (SELECT launch, {_RUN} FROM ({_FINISHED})) USING ({_RUN})
             JOIN (SELECT kernel_id, kernel, language FROM stored.kernels) USING (kernel_id)

@@ -96,9 +96,13 @@ def gate(difference: dict[str, Any], before: Manifest, after: Manifest, percent:
         verdict.judge(kernel)
     verdict.judge_total(difference["kernels"])
     problems = verdict.problems
-    faults = sorted({f["kind"] for f in difference["findings"]["new"] if f["cost"] is None})
-    if faults:
-        problems.append(f"The run after has new findings of the kind {', '.join(faults)}.")
+    new = difference["findings"]["new"]
+    if errors := _kinds(new, "error"):
+        problems.append(f"The run after has new findings of the kind {errors}.")
+    if warnings := _kinds(new, "warning"):
+        verdict.notes.append(f"The run after has new warnings of the kind {warnings}.")
+    if before.checked and not after.checked:
+        verdict.notes.append("The run before had --check, but the run after did not.")
     if not after.complete:
         problems.append("The trace after is incomplete, so it may lack launches.")
     elif after.exit_status and not before.exit_status:
@@ -115,6 +119,10 @@ def gate(difference: dict[str, Any], before: Manifest, after: Manifest, percent:
         "problems": problems,
         "notes": verdict.notes,
     }
+
+
+def _kinds(findings: list[Row], severity: str) -> str:
+    return ", ".join(sorted({row["kind"] for row in findings if row["severity"] == severity}))
 
 
 def _has_figures(kernel: Row) -> bool:

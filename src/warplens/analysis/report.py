@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from warplens import toolkit
-from warplens.analysis import imported, modelled, occupancy, probes, summary, tasks
+from warplens.analysis import checking, imported, modelled, occupancy, probes, summary, tasks
 from warplens.analysis.rules import SLOTS_PER_TRANSFER
 from warplens.analysis.sources import Sources
 from warplens.trace.reader import Reader, Row
@@ -59,6 +59,8 @@ def report(reader: Reader) -> dict[str, Any]:
         "imported": source,
         "kernels": kernels,
         "findings": summary.findings(reader),
+        "check": checking.overview(reader),
+        "shuffle": about.shuffle,
         "probes": probes.probes(reader),
         "tasks": tasks.overview_of(reader),
     }

@@ -1,11 +1,16 @@
 """A trace's kernels and findings, with all launches of a kernel taken together."""
 
-from warplens.analysis import modelled
+from warplens.analysis import checking, modelled
 from warplens.analysis.findings import HEADLINE, in_slices
 from warplens.analysis.sources import Sources
 from warplens.trace.names import short_names
 from warplens.trace.reader import Reader, Row
 from warplens.trace.views import sums
+
+_NO_DEFECT = {
+    **dict.fromkeys(["other_file", "other_line", "other_pc", "other_source"]),
+    "is_defect": False,
+}
 
 
 def kernels(reader: Reader) -> list[Row]:
@@ -14,6 +19,7 @@ def kernels(reader: Reader) -> list[Row]:
         SELECT kernel, sum(launches)::BIGINT AS launches, min(first_launch) AS first_launch,
             sum(profiled)::BIGINT AS profiled,
             sum(failed)::BIGINT AS failed, sum(judged)::BIGINT AS judged,
+            sum(checked)::BIGINT AS checked,
             any_value(file) AS file, any_value(line) AS line, any_value(level) AS level,
             bool_or(library) AS library, bool_or(debug) AS debug, max(language) AS language,
             sum(cycles)::BIGINT AS cycles,
@@ -21,7 +27,8 @@ def kernels(reader: Reader) -> list[Row]:
         FROM (
             SELECT kernel_id, count(*) AS launches, min(launch) AS first_launch,
                 count(profile) AS profiled, count(*) FILTER (status <> 'ok') AS failed,
-                count(profile) FILTER (status = 'ok') AS judged, sum(cycles) AS cycles
+                count(profile) FILTER (status = 'ok') AS judged, sum(cycles) AS cycles,
+                count(*) FILTER (checked AND status = 'ok') AS checked
             FROM stored.launches GROUP BY ALL
         )
         JOIN stored.kernels USING (kernel_id)
@@ -37,18 +44,29 @@ def kernels(reader: Reader) -> list[Row]:
 
 
 def findings(reader: Reader) -> list[Row]:
-    """One for each kind, kernel and line: faults first, then waste by cost, the user's first.
+    """One for each kind, kernel and line: errors, warnings, then waste by cost, the user's first.
 
     Waste that has a price in cycles is ranked by that.
     """
     sources, prices = Sources(reader), modelled.prices(reader)
-    rows = [
+    waste: list[Row] = [
         row
-        | {"source": sources.line(row["file"], row["line"])}
+        | {"source": sources.line(row["file"], row["line"]), "severity": "note"}
+        | _NO_DEFECT
         | prices.get((row["kind"], row["kernel"], row["file"], row["line"]), modelled.UNPRICED)
-        for row in [*_faults(reader), *_waste(reader)]
+        for row in _waste(reader)
     ]
-    return sorted(rows, key=lambda r: (r["cost"] is not None, r["library"], -(r["cycles"] or 0)))
+    return failures(reader) + sorted(waste, key=lambda r: (r["library"], -(r["cycles"] or 0)))
+
+
+def failures(reader: Reader) -> list[Row]:
+    """The findings that are not waste: faults, then what checking found."""
+    sources = Sources(reader)
+    faults = [
+        row | {"source": sources.line(row["file"], row["line"]), "severity": "error"} | _NO_DEFECT
+        for row in _faults(reader)
+    ]
+    return [row | modelled.UNPRICED for row in faults + checking.defects(reader)]
 
 
 def _faults(reader: Reader) -> list[Row]:

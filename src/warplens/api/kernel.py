@@ -14,10 +14,12 @@ from typing import TYPE_CHECKING, SupportsIndex
 from warplens import engine
 from warplens.api import recording
 from warplens.api.arguments import packed
+from warplens.defects import Defect
 from warplens.engine import counts
 from warplens.errors import WarplensError
 from warplens.host import tallies
 from warplens.host.journal import LaunchRecord
+from warplens.host.recording.defects import Register
 from warplens.trace import demangle, shorten
 
 if TYPE_CHECKING:
@@ -114,6 +116,26 @@ class Launch:
     def lines(self) -> dict[tuple[str | None, int | None], dict[str, int]]:
         """The counters by source file and line."""
         return counts.by_line(self._kernel.listing, self._outcome)
+
+    @cached_property
+    def defects(self) -> list[Defect]:
+        """What checking found, errors first."""
+        if not self._outcome.is_checked:
+            raise WarplensError("this launch was not checked. Pass check=True to load_ptx.")
+        records = Register().count(self._kernel, self._outcome.defects)
+        found = (
+            Defect(
+                each.kind,
+                each.severity,
+                demangle(self._kernel.name),
+                *each.place,
+                *each.other,
+                count,
+                each.message,
+            )
+            for each, count in records.items()
+        )
+        return sorted(found, key=lambda defect: defect.severity)
 
     def results(self, name: str, probe: str | None = None) -> Results:
         """A probe's counter or histogram, or its `globalMem`. `probe` settles a clash of names."""

@@ -68,13 +68,16 @@ def load_ptx(
     *,
     threads: int | None = None,
     keep_going: bool = False,
+    check: bool = False,
+    shuffle: int | None = None,
     probes: Iterable[str | os.PathLike[str]] = (),
 ) -> Module:
     """Load PTX from its text or from a file. A string with `.version` in it is taken as text.
 
     Launches use `threads` CPU threads, by default one for each core. With `keep_going`, an invalid
     access is listed in `Launch.faults` instead of raising `KernelFault`. `probes` are what
-    `warplens run --probe` takes, and go into every launch.
+    `warplens run --probe` takes, and go into every launch. With `check`, `Launch.defects` has what
+    `warplens run --check` would find. `shuffle` is the seed of another order of warps and blocks.
     """
     if threads is not None and threads < 1:
         raise WarplensError(f"threads must be at least 1, not {threads}")
@@ -85,7 +88,7 @@ def load_ptx(
             module = ptx.Module(Path(source).read_text("utf-8", "replace"), os.fspath(source))
         except OSError as error:
             raise WarplensError(f"cannot read {source}: {error.strerror}") from None
-    loaded = engine.Device(threads, keep_going).load(module)
+    loaded = engine.Device(threads, keep_going, check, shuffle).load(module)
     if not probes:
         return Module(loaded)
     from warplens.api.probing import Probing

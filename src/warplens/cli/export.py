@@ -11,6 +11,7 @@ _EXPORTERS = {
     "perfetto": "warplens.formats.perfetto",
     "taskprof": "warplens.formats.taskprof",
     "accelsim": "warplens.formats.accelsim.export",
+    "sarif": "warplens.formats.sarif",
 }
 
 
@@ -21,7 +22,8 @@ _EXPORTERS = {
     required=True,
     type=click.Choice(list(_EXPORTERS), case_sensitive=False),
     help="`perfetto` is a JSON timeline, in gzip if PATH ends in .gz. `taskprof` is a folder of "
-    "CSV files. `accelsim` is a folder with kernelslist.g and a .traceg for each launch.",
+    "CSV files. `accelsim` is a folder with kernelslist.g and a .traceg for each launch. "
+    "`sarif` has faults and what --check found, for code review.",
 )
 @click.option("-o", "--output", metavar="PATH", required=True, type=arguments.PATH)
 @click.option("--force", is_flag=True, help="Replace an earlier export.")

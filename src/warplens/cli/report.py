@@ -31,11 +31,22 @@ _HTML = (".html", ".htm")
     metavar="MB",
     help="That file's greatest size. It says what it left out.",
 )
-def report(trace: Path, as_json: bool, html: Path | None, html_limit: int) -> None:
+@click.option(
+    "--print-suppressions",
+    is_flag=True,
+    help="Print only an entry for each finding of --check, to paste into a file of suppressions.",
+)
+def report(
+    trace: Path, as_json: bool, html: Path | None, html_limit: int, print_suppressions: bool
+) -> None:
     """Show a trace's findings, each kernel's figures, and its parallelism profile."""
+    if print_suppressions and as_json:
+        raise WarplensError("--print-suppressions and --json both print. Give one of them.")
     if html:
         _write_page(trace, html, html_limit)
-    if as_json or not html:
+    if print_suppressions:
+        _print_suppressions(trace)
+    elif as_json or not html:
         _print(trace, as_json)
 
 
@@ -50,6 +61,20 @@ def _print(trace: Path, as_json: bool) -> None:
         print(json.dumps(content, indent=2))
     else:
         print_report(Page(), content, reader.manifest)
+
+
+def _print_suppressions(trace: Path) -> None:
+    from warplens.analysis import checking
+    from warplens.analysis.trace import open_reader
+    from warplens.suppressions import entry_for
+
+    with contextlib.closing(open_reader(trace)) as reader:
+        if not checking.overview(reader):
+            raise WarplensError(f"{trace} was not checked. Record it with `warplens run --check`.")
+        defects = checking.defects(reader)
+    entries = (entry_for(row["kind"], row["kernel"], row["file"], row["line"]) for row in defects)
+    for entry in dict.fromkeys(entries):
+        print(entry)
 
 
 def _write_page(trace: Path, output: Path, limit_mb: int) -> None:

@@ -26,6 +26,7 @@ from warplens.errors import WarplensError
 if TYPE_CHECKING:
     from warplens.host.probing.probes import Probes
     from warplens.host.recording.streams import Streams
+    from warplens.suppressions import Suppression
     from warplens.timing.detail import Detail
 
 _MOST_THREADS = 1024
@@ -76,7 +77,22 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 @click.option(
     "--check",
     is_flag=True,
-    help="Find races, reads of unwritten memory and skipped barriers. Kernels get one CPU thread.",
+    help="Find races, reads of unwritten memory, skipped barriers and leaks. Kernels get one CPU "
+    "thread.",
+)
+@click.option(
+    "--suppressions",
+    type=arguments.PATH,
+    multiple=True,
+    metavar="FILE",
+    help="Findings of --check that are known, and do not fail the run. `warplens report "
+    "--print-suppressions` writes entries.",
+)
+@click.option(
+    "--sarif",
+    type=arguments.PATH,
+    metavar="FILE",
+    help="Write faults and what --check finds as SARIF, for code review.",
 )
 @click.option(
     "--shuffle",
@@ -153,6 +169,8 @@ def profile(
     arch: str | None = None,
     keep_going: bool = False,
     check: bool = False,
+    suppressions: Sequence[Path] = (),
+    sarif: Path | None = None,
     shuffle: int | None = None,
     probes: Sequence[str] = (),
     sample: str | None = None,
@@ -167,6 +185,14 @@ def profile(
     from warplens.host.recording import Recorder
 
     name, *rest = command
+    suppressed = _suppressions(suppressions, check)
+    if sarif:
+        from warplens.formats.sarif import check_place
+
+        check_place(sarif)
+    if (threads or 1) > 1 and (check or shuffle is not None):
+        flag = "--check" if check else "--shuffle"
+        say(f"{flag} runs each kernel on one CPU thread, so --threads {threads} has no effect.")
     with contextlib.ExitStack() as cleanup:
         # Probes may print, and standard output is the program's.
         cleanup.enter_context(contextlib.redirect_stdout(sys.stderr))
@@ -187,7 +213,9 @@ def profile(
         )
         if name.lower().endswith(".cu"):
             scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="warplens-")))
-            name = str(compilation.build(Path(name), settings.architecture, scratch, say))
+            name = str(
+                compilation.build(Path(name), settings.architecture, scratch, say, host_lines=check)
+            )
         program.check(name)
         if tasks:
             from warplens.host.recording.streams import Streams
@@ -201,7 +229,16 @@ def profile(
             flag = "--split-for" if split_for else "--task-limit"
             raise WarplensError(f"{flag} is for the task graph, so add --tasks.")
         path = output or _default_trace(command[0], force)
-        recorder = Recorder(path, list(command), settings.architecture.name, force, streams)
+        recorder = Recorder(
+            path,
+            list(command),
+            settings.architecture.name,
+            force,
+            streams,
+            checked=check,
+            shuffle=shuffle,
+            suppressions=suppressed,
+        )
         status = session.record([name, *rest], recorder, settings, say)
     if streams and (not settings.tasks or settings.tasks.ledger.has_work):
         failed = _simulate(path, streams, detail, status)
@@ -213,7 +250,31 @@ def profile(
         print_summary(path)
     except (WarplensError, OSError) as error:  # the program's own status matters more
         say(f"no summary: {error}")
+    if sarif and not _write_sarif(path, sarif):
+        status = status or 1
     return status
+
+
+def _suppressions(paths: Sequence[Path], check: bool) -> Sequence[Suppression]:
+    if not paths:
+        return ()
+    if not check:
+        raise WarplensError("--suppressions is for the findings of --check, so add that.")
+    from warplens.suppressions import load
+
+    return load(paths)
+
+
+def _write_sarif(trace: Path, output: Path) -> bool:
+    from warplens.formats.sarif import export
+
+    try:
+        for note in export(trace, output, force=True):
+            say(note)
+    except WarplensError as error:
+        say(f"no SARIF: {error}")
+        return False
+    return True
 
 
 def _modelling(simulate: str | None = None, **options: Any) -> tuple[Streams | None, Detail | None]:

@@ -3,7 +3,7 @@
 import threading
 
 from warplens.engine.layout import align
-from warplens.engine.memory import AddressSpace, Kind, OutOfMemory
+from warplens.engine.memory import AddressSpace, Kind, OutOfMemory, Site
 
 _GRANULE = 16
 
@@ -14,15 +14,16 @@ class Heap:
         self._used = 0
         self._lock = threading.Lock()
 
-    def allocate(self, size: int, limit: int, origin: str) -> int:
+    def allocate(self, size: int, limit: int, site: Site) -> int:
         """An address, or 0 if the heap would grow past `limit`."""
         with self._lock:
             if self._used + _charge(size) > limit:
                 return 0
             try:
-                block = self._memory.allocate(size, Kind.HEAP, origin=origin)
+                block = self._memory.allocate(size, Kind.HEAP, origin=site.name)
             except OutOfMemory:
                 return 0
+            block.site = site
             self._memory.note_undefined(block)
             self._used += _charge(size)
             return block.address

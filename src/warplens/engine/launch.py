@@ -123,6 +123,7 @@ class Launch:
                 self._services.output(),
                 *self._stream(),
                 self._defects(),
+                self._checker is not None,
             )
         finally:
             if self._workspace:

@@ -10,6 +10,7 @@ import threading
 import weakref
 from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from warplens.engine import _native
 from warplens.engine.arena import Arena
@@ -52,6 +53,14 @@ class OutOfMemory(WarplensError):
     pass
 
 
+class Site(NamedTuple):
+    """A call that allocates. With no debug info, `file` is a binary or None."""
+
+    name: str
+    file: str | None
+    line: int | None
+
+
 @dataclass(slots=True, eq=False)
 class Allocation:
     number: int
@@ -66,6 +75,8 @@ class Allocation:
     freed: bool = False
     is_suspended: bool = False
     """Whether kernels may not use it for now, though it keeps its address."""
+    site: Site | None = None
+    """Where it would be reported as a leak."""
 
     @property
     def is_gone(self) -> bool:

@@ -88,3 +88,4 @@ class Outcome:
     """What was captured, if that was asked for and the launch finished."""
     stream_overflowed: bool = False
     defects: Sequence[Defect] = ()
+    is_checked: bool = False

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from warplens import ptx
 from warplens.engine import printf
 from warplens.engine._native import ARENA_BASE, CONSTANT_SIZE, Caller, Checker
+from warplens.engine.memory import Site
 from warplens.engine.results import Fault
 from warplens.engine.semantics import Unsupported
 
@@ -35,7 +36,7 @@ class Services:
         self.faults: list[Fault] = []
         self._output = bytearray()
         self._dropped = 0
-        self._origins: dict[int, str] = {}
+        self._sites: dict[int, Site] = {}
 
     def serve(self, callers: list[Caller]) -> list[int] | None:
         service, _ = _SERVICES[self.kernel.unit.routines[callers[0].function].name]
@@ -77,9 +78,9 @@ class Services:
 
     def malloc(self, caller: Caller, size: int) -> int:
         device, block = self.kernel.device, caller.block
-        if block not in self._origins:
-            self._origins[block] = f"malloc at {self.writer.source_line(self._pc(caller))}"
-        address = device.heap.allocate(size, device.heap_bytes, self._origins[block])
+        if block not in self._sites:
+            self._sites[block] = self._site(self._pc(caller))
+        address = device.heap.allocate(size, device.heap_bytes, self._sites[block])
         if address and self._checker:
             self._checker.forget(address, size)
         return address
@@ -108,6 +109,12 @@ class Services:
             self._dropped += len(text)
         else:
             self._output += text
+
+    def _site(self, pc: int | None) -> Site:
+        name = f"malloc at {self.writer.source_line(pc)}"
+        positions = () if pc is None else self.kernel.listing[pc].instruction.positions
+        found = ptx.user_position(positions)
+        return Site(name, found.file, found.line or None) if found else Site(name, None, None)
 
     def _pc(self, caller: Caller) -> int | None:
         return self.kernel.segments[caller.block].pc

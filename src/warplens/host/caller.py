@@ -1,5 +1,6 @@
 """A thread of the program and the call that it is making, whatever the API."""
 
+from warplens.engine.memory import Allocation
 from warplens.host.channel import Channel
 from warplens.host.client import Client
 from warplens.host.device_tasks import Call
@@ -36,6 +37,11 @@ class Caller:
         journal = self.context.journal
         if public_name and journal.probes and journal.probes.watch_api:
             journal.probes.api_call(journal, public_name, self.context.process, self.thread, status)
+
+    def note_origin(self, allocation: Allocation) -> None:
+        """This call has made it, and the program is to free it."""
+        if self.client.origins:
+            self.client.origins.note(allocation, self.channel)
 
     def before_submitting(self, queue: Queue, operation: Operation) -> None:
         if self.site not in self._origins:

@@ -39,6 +39,8 @@ class _Code(enum.IntEnum):
     CALL = enum.auto()
     DOUBT = enum.auto()
     MAP = enum.auto()
+    UNWIND = enum.auto()
+    FAREWELL = enum.auto()
 
 
 class Description(NamedTuple):
@@ -115,6 +117,14 @@ class Channel:
         if not (answer := self._read(self._ask(_Code.LOCATE, address))):
             return "", address
         return os.fsdecode(answer[_WORD.size :]), _WORD.unpack_from(answer)[0]
+
+    def backtrace(self) -> list[int]:
+        """The return addresses on the thread's stack, innermost first."""
+        return list(memoryview(self._read(self._ask(_Code.UNWIND))).cast("Q"))
+
+    def ask_for_farewell(self) -> None:
+        """Have one more call come when the process ends, unless it crashes or is killed."""
+        self._order(_Code.FAREWELL)
 
     def share(self, address: int, size: int) -> bool:
         """Move whole pages of the program into the mirror file, at the same offset."""

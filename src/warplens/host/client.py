@@ -2,10 +2,12 @@
 
 import contextlib
 import queue
+import re
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from warplens.host.channel import Channel
 from warplens.host.context import Context
@@ -13,7 +15,11 @@ from warplens.host.mirror import Mirror
 from warplens.host.operations import Operation
 from warplens.host.waits import LatestWork
 
+if TYPE_CHECKING:
+    from warplens.host.origins import Origins
+
 _POLL_S = 0.001
+_PYTHON = re.compile(r"python[\d.]*[dt]*")
 
 
 class Client:
@@ -26,6 +32,12 @@ class Client:
         self.executable = "the program"
         with contextlib.suppress(OSError):
             self.executable = str(Path(f"/proc/{context.process}/exe").readlink())
+        self.origins: Origins | None = None
+        """Not for Python, whose adapters name allocations, and whose exit need not free them."""
+        if context.journal.is_checked and not _PYTHON.fullmatch(Path(self.executable).name):
+            from warplens.host import origins
+
+            self.origins = origins.Origins(self.executable)
         self.posted = 0
         """Calls that have been served although their thread did not wait for them."""
         self.threads: set[Channel] = set()

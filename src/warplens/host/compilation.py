@@ -25,7 +25,11 @@ _DRIVER_CALL = re.compile(rb"\bcu(?:Init|Ctx|Device|Func|Get|Launch|Library|Mem|
 
 
 def build(
-    source: Path, architecture: Architecture, scratch: Path, say: Callable[[str], None]
+    source: Path,
+    architecture: Architecture,
+    scratch: Path,
+    say: Callable[[str], None],
+    host_lines: bool = False,
 ) -> Path:
     """The compiled program, which lies in the cache or else in `scratch`."""
     if not source.is_file():
@@ -34,7 +38,7 @@ def build(
     # `-x` would apply to the files among the user's flags too.
     language = [] if source.resolve().suffix == ".cu" else ["-x", "cu"]
     flags = "-lineinfo", target, *language, "-I", str(Path(__file__).parents[1] / "include")
-    command = [*toolkit.nvcc_command(), *flags, str(source.resolve())]
+    command = [*toolkit.nvcc_command(), *flags, *["-g"] * host_lines, str(source.resolve())]
     if _DRIVER_CALL.search(source.read_bytes()):  # NVIDIA's wheels have no stub for -lcuda
         shim = Path(str(resources.files("warplens.host") / "libwarplens-shim.so"))
         command += [f"-L{shim.parent}", "-lwarplens-shim"]

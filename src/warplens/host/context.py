@@ -106,6 +106,10 @@ class Context:
             self.memory.free(allocation)
             self.used_bytes -= allocation.size
 
+    def heap_blocks(self) -> list[Allocation]:
+        """What kernels have got from `malloc`, and not freed."""
+        return [each for each in self.memory.allocations() if each.kind is Kind.HEAP]
+
     def box(self, place: Pitched, extent: Extent) -> NDArray[np.uint8] | None:
         """The bytes of a box, by slice and row, if one allocation holds them all."""
         view = self.memory.view(place.address, place.span(extent))
@@ -198,7 +202,8 @@ class Context:
             self._take_effects(outcome)
             costs.append(trials.cost(kernel, outcome, blocks, self.backend.multiprocessors))
             if outcome.faults:
-                self.journal.finished(self.announce(configuration, queue), kernel, outcome)
+                record = self.announce(configuration, queue)
+                self.journal.finished(record, kernel, outcome, is_trial=True)
 
         name = f"trial of {kernel.name}"
         return Operation("call", name, work, launch=launch, blocks=blocks)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import re
 import threading
@@ -11,16 +12,19 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from warplens import ptx, trace
+from warplens.host.recording.listing import Place
 
 if TYPE_CHECKING:
     from warplens import engine
     from warplens.engine.results import Dim3, Fault, Outcome
     from warplens.host.backend import Kernel
     from warplens.host.device_tasks import Ledger
+    from warplens.host.leaks import Leaks
     from warplens.host.operations import Operation
     from warplens.host.probing.outlet import Problem
     from warplens.host.probing.probes import Probes
     from warplens.host.recording import Recorder
+    from warplens.host.recording.defects import Record
 
 _MOST_MESSAGES = 50
 _NO_LINE_INFO = (
@@ -65,7 +69,10 @@ class Journal:
         say: Callable[[str], None],
         probes: Probes | None = None,
         ledger: Ledger | None = None,
+        is_checked: bool = False,
     ) -> None:
+        self.is_checked = is_checked
+        self.suppressions = recorder.defects.suppressions
         self.ledger = ledger
         """Takes the calls and activities, if the host's tasks are being recorded."""
         self.probes = probes
@@ -73,7 +80,7 @@ class Journal:
         self.probe_records = recorder.probe_records
         self.probe_results = recorder.probe_results
         self.failed = False
-        """Whether a kernel has faulted, or something could not run."""
+        """Whether a kernel has faulted or failed a check, or something could not run."""
         self.skipped: set[int] = set()
         """The ids of operations that never ran, and so are not in the trace."""
         self.launches = 0
@@ -91,21 +98,26 @@ class Journal:
             self._taken[name] = self._selection.takes_kernel(name)
         return self._taken[name] and self._selection.takes_launch(record.number)
 
-    def finished(self, record: LaunchRecord, kernel: Kernel, outcome: Outcome) -> None:
+    def finished(
+        self, record: LaunchRecord, kernel: Kernel, outcome: Outcome, is_trial: bool = False
+    ) -> None:
         name = kernel.name
+        code = cast("engine.Kernel", kernel)  # only what every back end's kernel has is read
         profiled = self.selects(record, name)
         if profiled and not (kernel.module.has_line_info or ptx.is_library(kernel.module.name)):
             short = trace.shorten(trace.demangle(name))
             self.tell(_NO_LINE_INFO.format(kernel=short), topic=_NO_LINE_INFO)
+        if outcome.is_checked and (is_trial or not profiled):
+            outcome = dataclasses.replace(outcome, defects=(), is_checked=False)
+        if outcome.defects:
+            for defect in self._recorder.defects.count(code, outcome.defects):
+                self._tell_of_defect(defect, record.number)
         for fault in outcome.faults:
             self._tell_of(fault, kernel, record.number)
-        for defect in outcome.defects:
-            self.failed |= defect.kind != "same_value"
-            self.tell(f"{defect.kind}: {defect.message}", topic=(name, defect.pc, defect.other_pc))
         self.launches += 1
         self.profiled += profiled
         complaint = self._recorder.launch(
-            cast("engine.Kernel", kernel),  # it reads only what every back end's kernel has
+            code,
             outcome,
             launch=record.number,
             process=record.process,
@@ -117,6 +129,14 @@ class Journal:
         )
         if complaint:
             self.tell(complaint)
+
+    def leaked(self, leaks: Leaks) -> None:
+        """The summary follows at once, and tells of them."""
+        counts = {
+            self._recorder.defects.leak(Place(site.file, site.line), message): count
+            for site, count, message in leaks.described()
+        }
+        self._recorder.leaks(leaks.processes, counts)
 
     def unrunnable(self, record: LaunchRecord, name: str, cause: str) -> None:
         self.failed = True
@@ -183,6 +203,17 @@ class Journal:
             elif len(self._said) == _MOST_MESSAGES:
                 self._say("there are more problems; `warplens report` lists them")
         return True
+
+    def _tell_of_defect(self, defect: Record, launch: int) -> None:
+        if defect.suppression is not None:
+            return
+        if defect.severity == "error":
+            self.failed = True
+        file, line = defect.place
+        place = f"{file}:{line}: " if line else ""
+        what = f"{defect.severity}: {defect.kind.replace('_', ' ')}"
+        message = f"{place}{what} in {defect.kernel}, launch {launch}: {defect.message}"
+        self.tell(message, topic=defect.identity)
 
     def _tell_of(self, fault: Fault, kernel: Kernel, launch: int) -> None:
         self.failed = True

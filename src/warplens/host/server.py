@@ -24,6 +24,7 @@ from warplens.host.channel import Channel
 from warplens.host.client import Client
 from warplens.host.context import Context
 from warplens.host.journal import Journal
+from warplens.host.leaks import Leaks
 from warplens.host.operations import Operation
 
 if TYPE_CHECKING:
@@ -38,6 +39,10 @@ class _Process:
     client: Client
     cuda: cuda.Runtime
     opencl: opencl.Runtime | None = None
+
+    def held(self) -> list[memory.Allocation]:
+        buffers = self.opencl.held() if self.opencl else []
+        return [*self.cuda.held(), *buffers, *self.client.context.heap_blocks()]
 
 
 class Server:
@@ -54,6 +59,7 @@ class Server:
         """Whether any process has asked for a device."""
         self.suspicions: set[str] = set()
         """What may explain a call that was refused, such as an untested version of a client."""
+        self.leaks = Leaks()
         self._guarded: set[int] = set()
         """Processes whose adapter tells of a closed library when it is used, not when it loads."""
         self._listener = listener
@@ -197,9 +203,14 @@ class Server:
         context = Context(self._new_backend(), self._architecture, self._journal, process)
         client = Client(context, inherited)
         served = self._processes[identity] = _Process(client, cuda.Runtime(client))
+        has_exited = False
         try:
             channel.map_device(memory.BASE, memory.SIZE, context.memory.fd, client.mirror.fd)
+            if self._journal.is_checked:
+                channel.ask_for_farewell()
             channel.finish(0)
+            channel.receive()
+            has_exited = True
             channel.receive()  # nothing more comes but the end
         finally:
             if own := client.latest.after(-1).values():  # which follows what it inherited
@@ -208,6 +219,8 @@ class Server:
             if served.opencl:
                 served.opencl.abandon_user_events()
             context.close(self._patience_s, lambda: bool(client.threads))
+            if has_exited and client.origins and not context.fault:  # which fails `cudaFree`
+                self.leaks.add(process, served.held())
             client.close()
             del self._processes[identity]
             self._any_ended = True

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from warplens.host.tasks.capture import Capture
 
 _CANNOT_LOAD = 127
+_KILLED = 128  # a shell reports its child's crash as this and more
 _POLL_S = 0.05
 _FORWARD_AFTER_S = 0.3  # a signal from the terminal reaches the program without our help
 _KILL_AFTER_S = 3.0
@@ -64,7 +65,7 @@ def record(
 ) -> int:
     """Run a program on the CPU device, close `recorder`, and return the run's exit status."""
     ledger = settings.tasks.ledger if settings.tasks else None
-    journal = Journal(recorder, settings.selection, say, settings.probes, ledger)
+    journal = Journal(recorder, settings.selection, say, settings.probes, ledger, settings.check)
     if settings.probes:
         recorder.probes(settings.probes.all)
     status = 1
@@ -91,6 +92,8 @@ def record(
                 )
                 with contextlib.closing(server):
                     code = _supervise(program, server, signals, _Progress(journal, server, say))
+                if not signals and 0 <= code < _KILLED:
+                    journal.leaked(server.leaks)
                 was_called = server.was_called or journal.failed
                 for suspicion in sorted(server.suspicions) if code or journal.failed else ():
                     say(suspicion)
@@ -153,7 +156,7 @@ def _supervise(program: Program, server: Server, signals: list[int], progress: _
             elif time.monotonic() - quiet_since > _STRAGGLERS_S:
                 program.let_go()
     status = _end(program, signals)
-    if not 0 <= status < 128:  # a shell reports its child's crash as 128 and more
+    if not 0 <= status < _KILLED:
         server.cancel_leftovers(_LEFTOVERS_AFTER_CRASH_S)
     deadline = time.monotonic() + _LEFTOVERS_AFTER_CRASH_S
     while server.busy and not signals and (status >= 0 or time.monotonic() < deadline):

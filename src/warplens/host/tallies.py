@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import threading
 import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from warplens.host.backend import Kernel
     from warplens.host.journal import LaunchRecord
     from warplens.host.operations import Operation
+    from warplens.suppressions import Suppression
 
 
 @dataclasses.dataclass(slots=True, eq=False)
@@ -73,15 +75,16 @@ class Tally:
                     "made_ns": entry.made_ns,
                     "failure": failure,
                     "counts": index,
+                    "checked": bool(outcome and outcome.is_checked),
                 }
             )
         return {"counts": counts, "launches": launches}
 
-    def write_trace(self, path: str, arch: str) -> None:
+    def write_trace(self, path: str, arch: str, suppressions: Sequence[Suppression] = ()) -> None:
         """A trace of these launches alone, numbered from 0, from which their findings follow."""
         from warplens.host.recording import Recorder
 
-        recorder = Recorder(path, [], arch, force=False)
+        recorder = Recorder(path, [], arch, force=False, suppressions=suppressions)
         try:
             for number, entry in enumerate(self.entries):
                 _, process, stream, grid, block, shared_bytes = entry.record

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from warplens.defects import Defect
 from warplens.errors import WarplensError
 from warplens.profiling import sources
 
@@ -18,6 +19,7 @@ _NOT_SERVED = (
     "warplens.profile saw no launch. It sees those of CUDA only in a process that warplens has "
     "started, as in `warplens run -- pytest`, and this is not one."
 )
+_NOT_CHECKED = "was not checked. Use `warplens run --check`, or pass check=True to load_ptx."
 _STILL_OPEN = "a profile has no results until its `with` block has ended"
 _NO_LAUNCHES = (
     "no kernel was launched in the `with warplens.profile()` block, so it has nothing to assert "
@@ -61,7 +63,21 @@ class ProfiledLaunch:
 
     @property
     def findings(self) -> list[Finding]:
-        return [Finding(**row) for row in self._source.findings.get(self._index, ())]
+        rows = self._source.findings.get(self._index, ())
+        return [Finding._make(map(row.get, Finding._fields)) for row in rows]
+
+    @property
+    def defects(self) -> list[Defect]:
+        """What checking found, errors first."""
+        if failure := self._about["failure"]:  # what it never came to would pass for clean
+            raise WarplensError(f"{self} was not checked to its end, as it {failure}")
+        if not self._about["checked"]:
+            raise WarplensError(f"{self} {_NOT_CHECKED}")
+        rows = self._source.findings.get(self._index, ())
+        found = (
+            Defect._make(map(row.get, Defect._fields)) for row in rows if row["defect"] is not None
+        )
+        return sorted(found, key=lambda defect: defect.severity)
 
     def __repr__(self) -> str:
         number = "" if self.number is None else f" {self.number}"
@@ -100,6 +116,16 @@ class Profile:
         """Those of every launch, with exact repeats left out."""
         found = (finding for launch in self._some_launches() for finding in launch.findings)
         return list(dict.fromkeys(found))
+
+    @property
+    def defects(self) -> list[Defect]:
+        """Those of every launch, each once, with its total count."""
+        totals: Counter[Defect] = Counter()
+        for launch in self._some_launches():
+            for defect in launch.defects:
+                totals[defect._replace(occurrences=0)] += defect.occurrences
+        found = (defect._replace(occurrences=count) for defect, count in totals.items())
+        return sorted(found, key=lambda defect: defect.severity)
 
     def only(self, kernels: str) -> Profile:
         """The launches of the kernels whose names hold a match of a regular expression."""

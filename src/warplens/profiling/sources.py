@@ -16,6 +16,13 @@ from warplens.errors import WarplensError
 from warplens.host import tallies
 
 _FORKED = 3  # cudaErrorInitializationError
+# The view `findings` has a defect only once, at its first launch.
+_FINDINGS = """
+    SELECT launch, kind, kernel, file, line, message, NULL AS defect FROM findings
+    WHERE cost IS NOT NULL OR (launch, message) IN (SELECT (launch, message) FROM internal.faults)
+    UNION ALL BY NAME
+    SELECT own.launch, defects.* EXCLUDE (launch, count), occurrences
+    FROM stored.findings own JOIN internal.defects USING (defect) WHERE own.suppression IS NULL"""
 _dropped: list[int] = []
 """Handles that the server may forget. A finalizer cannot call it, as a call may be under way."""
 
@@ -44,7 +51,7 @@ class Source(abc.ABC):
 
     @functools.cached_property
     def findings(self) -> dict[int, list[dict[str, Any]]]:
-        """By the launch's place in the summary."""
+        """By the launch's place in the summary. Only a defect has the rest of its fields."""
         from warplens.analysis import open_trace
 
         found: dict[int, list[dict[str, Any]]] = {}
@@ -53,8 +60,7 @@ class Source(abc.ABC):
             with open_trace(path) as trace:
                 if not trace.complete:
                     raise WarplensError(f"findings need room for a small trace in {folder}")
-                query = "SELECT launch, kind, kernel, file, line, message FROM findings"
-                for row in trace.query(query):
+                for row in trace.query(_FINDINGS):
                     found.setdefault(row.pop("launch"), []).append(row)
         return found
 

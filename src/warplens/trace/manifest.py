@@ -56,6 +56,10 @@ class Manifest:
     """Whether recording reached the program's end."""
     exit_status: int | None = None
     tables: dict[str, list[Part]] = field(default_factory=dict)
+    checked: bool = False
+    """Whether the run had `--check`."""
+    shuffle: int | None = None
+    """The seed of `--shuffle`."""
 
     def save(self, folder: Path) -> None:
         tables = {name: [part._asdict() for part in parts] for name, parts in self.tables.items()}
@@ -100,6 +104,8 @@ def load(folder: Path) -> Manifest:
             complete=bool(content["complete"]),
             exit_status=content["exit_status"] and int(content["exit_status"]),
             tables={name: list(map(_part, parts)) for name, parts in content["tables"].items()},
+            checked=bool(content.get("checked")),
+            shuffle=None if (seed := content.get("shuffle")) is None else int(seed),
         )
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise damaged(folder, f"{NAME} has a missing or invalid entry ({error})") from None

@@ -17,7 +17,7 @@ VIEWS = {
             (SELECT any_value(gpu) FROM stored.gpus) AS gpu
         FROM stored.timings""",
     "internal.faults": f"""
-        FROM stored.findings
+        FROM stored.findings WHERE defect IS NULL
         UNION ALL BY NAME
         SELECT launch, 'not_profiled' AS kind, kernel, message, 1::BIGINT AS occurrences
         FROM stored.unreplayed JOIN {_KERNEL_OF_LAUNCH} USING (launch)""",

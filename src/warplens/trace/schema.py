@@ -36,6 +36,10 @@ ACCESS_COUNTERS = (
     "local_requests",
     "local_bytes",
 )
+WARNINGS = ("same_value", "leak")
+"""The kinds of `DEFECTS` that do not fail a run."""
+DEFECTS = ("race", "uninitialized", "barrier", *WARNINGS)
+"""The kinds of finding that checking gives."""
 SHAPE = ("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z")
 
 TABLES: dict[str, dict[str, str]] = {
@@ -100,6 +104,7 @@ TABLES: dict[str, dict[str, str]] = {
         "duration_ns": INTEGER,
         "cycles": INTEGER,
         "status": TEXT,
+        "checked": FLAG,  # its defects are among the findings
     },
     # A profile is one set of counts. Launches that count alike, as in a loop, share it.
     "profiles": {"profile": INTEGER, "kernel_id": INTEGER, "flops": INTEGER},
@@ -153,7 +158,20 @@ TABLES: dict[str, dict[str, str]] = {
         "message": TEXT,
         "occurrences": INTEGER,
         "pc": INTEGER,  # the instruction that faulted
+        "defect": INTEGER,  # shared by the rows of all launches that show it; null for a fault
+        "other_file": TEXT,
+        "other_line": INTEGER,
+        "other_pc": INTEGER,
+        "suppression": INTEGER,
     },
+    "suppressions": {
+        "suppression": INTEGER,
+        "file": TEXT,
+        "line": INTEGER,
+        "entry": TEXT,
+        "reason": TEXT,
+    },
+    "leak_checks": {"process": INTEGER},  # those that ran to their end, and were examined
     "activities": {
         "id": INTEGER,
         "process": INTEGER,

@@ -77,6 +77,7 @@ VIEWS = {
             coalesce(modelled_cycles, cycles) AS cycles,
             {_OF_LAUNCHES}, flops, static_shared_bytes, dynamic_shared_bytes,
             registers, spill_store_bytes, spill_load_bytes, status, mangled,
+            coalesce(checked, false) AS checked,
             {model_views.LAUNCH_COLUMNS}
         FROM stored.launches
         JOIN stored.kernels USING (kernel_id)

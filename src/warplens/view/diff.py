@@ -8,7 +8,7 @@ from warplens.view.findings import Places, print_finding
 from warplens.view.simulation import cycles_and_time
 from warplens.view.text import BOLD, CYAN, DIM, GREEN, RED, Page, clip, counted, number
 
-WHY_UNCHECKED = "the kernel did not run, failed or was not profiled"
+WHY_UNCHECKED = "the kernel did not run, failed, was not profiled or checked, or it is suppressed"
 
 _MOST_LINES = 8
 _SIDES = ("before", "after")

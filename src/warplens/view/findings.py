@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 
+from warplens.analysis import checking
 from warplens.trace import shorten
 from warplens.trace.names import short_paths
 from warplens.trace.reader import Row
@@ -13,7 +14,8 @@ class Places:
     """Names a line by as little of its file's path as tells the trace's files apart."""
 
     def __init__(self, rows: Iterable[Row]) -> None:
-        self._names = short_paths({row["file"] for row in rows if row["file"]})
+        files = {row.get(key) for row in rows for key in ("file", "other_file")}
+        self._names = short_paths({file for file in files if file})
 
     def file(self, path: str) -> str:
         return self._names.get(path) or PurePath(path).name
@@ -26,15 +28,21 @@ class Places:
 
 
 def without_repeats(findings: list[Row]) -> list[Row]:
-    """Join kernels that could not run for one and the same reason, such as having no PTX."""
+    """Join kernels that have one defect, or that could not run for one reason, such as no PTX."""
     joined: dict[object, Row] = {}
     for index, finding in enumerate(findings):
-        general = finding["kind"] == "not_profiled" and not finding["file"]
-        first = joined.setdefault(
-            finding["headline"] if general else index, finding | {"others": -1, "launches": 0}
-        )
-        first["others"] += 1
-        first["launches"] += finding["launches"]
+        key: object = index
+        if finding["kind"] == "not_profiled" and not finding["file"]:
+            key = finding["headline"]
+        elif finding["is_defect"] and finding["kernel"] and finding["line"]:
+            lines = frozenset((at["file"], at["line"]) for at in checking.places(finding))
+            key = finding["kind"], lines
+        if first := joined.get(key):
+            first["others"] += 1
+            first["launches"] += finding["launches"]
+            first["occurrences"] += finding["occurrences"]
+        else:
+            joined[key] = finding | {"others": 0}
     return list(joined.values())
 
 
@@ -44,19 +52,22 @@ def print_finding(page: Page, finding: Row, places: Places, names: Mapping[str, 
     headline = finding["headline"]
     if is_fault:
         headline = f"{finding['kind'].replace('_', ' ')}: {headline}"
-    if finding["launches"] > 1:
-        headline += f" ({counted(finding['launches'], 'launch', 'launches')})"
-    elif is_fault and (finding["occurrences"] or 0) > 1:
-        headline += f" ({counted(finding['occurrences'], 'time')})"
+    if times := how_often(finding):
+        headline += f" ({times})"
     name = names.get(kernel) or shorten(kernel)
     if others := finding.get("others"):
         name += f" and {counted(others, 'more kernel')}"
     page.heading(
         (places(finding), BOLD),
         (name, CYAN),
-        (headline, RED if is_fault else YELLOW),
+        (headline, RED if finding["severity"] == "error" else YELLOW),
     )
-    if finding["source"]:
+    if len(lines := checking.places(finding)) > 1:
+        width = max(len(places(each)) for each in lines)
+        for each in lines:
+            text = f"{places(each):{width}}  {each['source'] or ''}"
+            page.line((clip(text, page.width - 4), DIM), indent=4)
+    elif finding["source"]:
         page.line((clip(finding["source"], page.width - 4), DIM), indent=4)
     if finding["library"]:
         page.paragraph("This is in a library's code, not in yours.", indent=4)
@@ -64,6 +75,15 @@ def print_finding(page: Page, finding: Row, places: Places, names: Mapping[str, 
         page.paragraph(finding["advice"], indent=4)
     if finding["cycles"] is not None:
         page.paragraph(price(finding), indent=4)
+
+
+def how_often(finding: Row) -> str:
+    """Nothing for once, or for a leak, whose words have it."""
+    launches = counted(finding["launches"], "launch", "launches") if finding["launches"] > 1 else ""
+    count = 0 if finding["kind"] == "leak" else finding["occurrences"] or 0
+    if count > 1 and (finding["is_defect"] or not launches):
+        return " in ".join(filter(None, [counted(count, "time"), launches]))
+    return launches
 
 
 def price(finding: Row) -> str:

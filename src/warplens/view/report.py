@@ -11,7 +11,7 @@ from warplens.analysis.report import cost
 from warplens.languages import Language
 from warplens.trace import Manifest
 from warplens.trace.reader import Row
-from warplens.view import imported, modelled, terminal
+from warplens.view import checking, imported, modelled, terminal
 from warplens.view.findings import Places, without_repeats
 from warplens.view.probes import FULL, print_probes
 from warplens.view.text import BOLD, CYAN, DIM, Page, clip, counted, number
@@ -38,7 +38,11 @@ def print_report(page: Page, report: dict[str, Any], about: Manifest) -> None:
         page.line()
     if kernels or not tasks:
         terminal.print_overview(page, kernels, len(kernels))
-    terminal.print_findings(page, without_repeats(report["findings"]), kernels)
+    findings = without_repeats(report["findings"])
+    terminal.print_findings(page, findings, kernels)
+    if check := report["check"]:
+        checking.print_suppressed(page, check)
+        checking.print_verdict(page, check, findings)
     print_probes(page, report["probes"], kernels, FULL)
     terminal.print_notes(page, kernels, about)
     places = Places(row for kernel in kernels for row in [kernel, *kernel["hottest_lines"]])

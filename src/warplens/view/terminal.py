@@ -8,17 +8,24 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from warplens import languages
-from warplens.analysis import probes, summary, tasks
+from warplens.analysis import checking, probes, summary, tasks
 from warplens.analysis.trace import open_reader
 from warplens.trace import Manifest
 from warplens.trace.reader import Row
+from warplens.view.checking import print_verdict
 from warplens.view.findings import Places, print_finding, without_repeats
 from warplens.view.probes import BRIEF, print_probes
-from warplens.view.text import BOLD, DIM, GREEN, Page, counted, number
+from warplens.view.text import BOLD, DIM, GREEN, RED, YELLOW, Page, counted, number
 
 _MOST_KERNELS = 8
 _MOST_FAULTS = 10
+_MOST_WARNINGS = 5
 _MOST_FINDINGS = 5
+_TITLES = {
+    "error": ("Errors", RED),
+    "warning": ("Warnings, which do not fail the run", YELLOW),
+    "note": ("Performance", BOLD),
+}
 
 
 def print_summary(
@@ -30,6 +37,7 @@ def print_summary(
         findings = without_repeats(summary.findings(reader))
         probed = probes.probes(reader)
         graph = tasks.overview_of(reader)
+        check = checking.overview(reader)
     page = Page(stream or sys.stderr)
     page.line()
     if graph:
@@ -39,12 +47,20 @@ def print_summary(
     if kernels or not graph:
         print_overview(page, kernels, _MOST_KERNELS)
 
-    faults = [finding for finding in findings if finding["cost"] is None]
-    waste = [finding for finding in findings[len(faults) :] if not finding["library"]]
-    shown = faults[:_MOST_FAULTS] + waste[:_MOST_FINDINGS]
+    shown = []
+    for severity, most in (
+        ("error", _MOST_FAULTS),
+        ("warning", _MOST_WARNINGS),
+        ("note", _MOST_FINDINGS),
+    ):
+        shown += [row for row in findings if row["severity"] == severity and not row["library"]][
+            :most
+        ]
     print_findings(page, shown, kernels, hidden=len(findings) - len(shown))
     print_probes(page, probed, kernels, BRIEF)
     print_notes(page, kernels, reader.manifest)
+    if check:
+        print_verdict(page, check, findings)
     if kernels or graph:
         name = shlex.quote(os.fspath(path))
         page.line()
@@ -100,7 +116,11 @@ def print_overview(page: Page, kernels: list[Row], most: int) -> None:
 def print_findings(page: Page, findings: list[Row], kernels: list[Row], hidden: int = 0) -> None:
     places = Places(findings)
     names = {kernel["kernel"]: kernel["name"] for kernel in kernels}
+    titles = _TITLES.copy() if any(row["is_defect"] for row in findings) else {}
     for finding in findings:
+        if title := titles.pop(finding["severity"], None):
+            page.line()
+            page.line(title)
         page.line()
         print_finding(page, finding, places, names)
     if hidden:
@@ -147,7 +167,10 @@ def notes_on(kernels: list[Row], about: Manifest) -> list[str]:
             "private memory. A block is a work-group, and a warp is 32 of its work-items."
         )
     if any(kernel["profiled"] + kernel["failed"] < kernel["launches"] for kernel in kernels):
-        notes.append("Counts leave out the launches that --kernels or --launches did not select.")
+        what = "Counts and checks" if about.checked else "Counts"
+        notes.append(f"{what} leave out the launches that --kernels or --launches did not select.")
+    if about.shuffle is not None:
+        notes.append(f"Warps and blocks ran in the order of --shuffle {about.shuffle}.")
     if "streams" in about.tables and not {"timings", "unreplayed"} & about.tables.keys():
         notes.append(
             "The cycle model has yet to replay this trace. `warplens simulate TRACE -o TRACE "

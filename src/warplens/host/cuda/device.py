@@ -187,5 +187,7 @@ def clear(caller: Caller, owner: Owner) -> None:
             while runtime.graphs.executables:  # their kernels' modules are gone
                 runtime.graphs.executables.popitem()[1].let_go()
             runtime.settings.clear()
+            for block in caller.context.heap_blocks():
+                block.site = None  # the heap goes with the context
         caller.context.fault = None
     caller.channel.doubt_launches()

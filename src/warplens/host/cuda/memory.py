@@ -47,6 +47,7 @@ def allocate(caller: Caller, result: int, size: int, kind: Kind, flags: int = 0)
     runtime = caller.runtime
     allocation = caller.context.allocate(size, kind, new_origin(caller))
     caller.context.memory.note_undefined(allocation)
+    caller.note_origin(allocation)
     try:
         expose(caller, allocation)
     except MemoryError:

@@ -35,7 +35,8 @@ def summarize(caller: Caller, _: Pointer, handle: int) -> None:
 @api("traceProfile", despite_fault=True)
 def write_trace(caller: Caller, _: Pointer, handle: int) -> None:
     tally = look_up(caller.runtime.tallies, handle)
-    tally.write_trace(os.fsdecode(caller.payload), caller.context.architecture.name)
+    arch, suppressions = caller.context.architecture.name, caller.context.journal.suppressions
+    tally.write_trace(os.fsdecode(caller.payload), arch, suppressions)
 
 
 @api("dropProfile", despite_fault=True)

@@ -128,6 +128,11 @@ class Runtime:
             pairs = self._ahead_of_legacy.items()
             self._ahead_of_legacy = {stream: last for stream, last in pairs if not last.done}
 
+    def held(self) -> list[Allocation]:
+        """What the program has yet to free."""
+        holders: list[Buffer | Array] = [*self.buffers.values(), *self.arrays.values()]
+        return [each.allocation for each in holders if each.allocation]
+
     def is_idle(self, stream: Stream) -> bool:
         return all(operation.done for operation in self.last_operations(stream))
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from warplens.errors import WarplensError
+from warplens.host.recording.defects import Record, Register
 from warplens.host.recording.scribe import Scribe
 from warplens.trace import Manifest, Writer
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from warplens.host.recording.streams import Streams
     from warplens.host.tasks.capture import Capture
     from warplens.probe.core import Probe, Stream
+    from warplens.suppressions import Suppression
 
 _FLUSH_SECONDS = 0.5
 _FLUSH_ENTRIES = 2048
@@ -44,12 +46,20 @@ class Recorder:
         arch: str,
         force: bool,
         streams: Streams | None = None,
+        *,
+        checked: bool = False,
+        shuffle: int | None = None,
+        suppressions: Sequence[Suppression] = (),
     ) -> None:
         self.path = Path(path)
         self.streams = streams
-        about = Manifest(command=list(map(os.fspath, command)), arch=arch)
+        self.defects = Register(suppressions)
+        about = Manifest(list(map(os.fspath, command)), arch, checked=checked, shuffle=shuffle)
         self._writer = Writer(self.path, about, force=force)
-        self._scribe = Scribe(self._writer, arch)
+        self._scribe = Scribe(self._writer, arch, self.defects)
+        for index, each in enumerate(suppressions):
+            row = index, each.origin, each.number, each.text, each.reason
+            self._writer.add_row("suppressions", row)
         if streams and streams.is_chosen:  # so that `simulate` can finish a run that is interrupted
             self._writer.add("gpus", gpu=streams.gpu.name, description=streams.gpu.toml())
         self._queue: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
@@ -119,6 +129,13 @@ class Recorder:
         line: int | None = None,
     ) -> None:
         self._put(self._scribe.finding, launch, kind, kernel, file, line, message)
+
+    def leaks(self, processes: Iterable[int], counts: dict[Record, int]) -> None:
+        """What these processes left behind."""
+        for process in processes:
+            self._put(self._writer.add_row, "leak_checks", (process,))
+        for record, count in counts.items():
+            self._put(self._scribe.defect, None, record, count)
 
     def source(self, file: str, text: str) -> None:
         """The text of a source that is in no file. Give it before a kernel refers to it."""

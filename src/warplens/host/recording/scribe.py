@@ -16,6 +16,7 @@ import numpy as np
 
 from warplens import languages, ptx
 from warplens.host.recording.assembler import Assembler
+from warplens.host.recording.defects import Record, Register
 from warplens.host.recording.listing import Place, describe, locate
 from warplens.host.recording.profiles import Profiles
 from warplens.trace import Writer, demangle
@@ -52,8 +53,9 @@ class _Known:
 class Scribe:
     """Used by one thread. What it is told reaches the writer by the next `settle`."""
 
-    def __init__(self, writer: Writer, arch: str) -> None:
+    def __init__(self, writer: Writer, arch: str, defects: Register) -> None:
         self._writer = writer
+        self._defects = defects
         self._assembler = Assembler(arch)
         self._kernels: weakref.WeakKeyDictionary[Kernel, _Known] = weakref.WeakKeyDictionary()
         self._unloadable: dict[str, int] = {}
@@ -74,9 +76,9 @@ class Scribe:
         known = self._kernels.get(kernel) or self._introduce(kernel)
         profile = footprint = None
         status = self._file_faults(launch, known, outcome.faults) if outcome else "not_run"
-        for defect in outcome.defects if outcome else ():
-            where_, text = known.places[defect.pc], defect.message
-            self.finding(launch, defect.kind, known.name, *where_, text, defect.count, defect.pc)
+        if outcome and outcome.defects:
+            for record, count in self._defects.count(kernel, outcome.defects).items():
+                self.defect(launch, record, count)
         if outcome and profiled and status != "not_run":
             profiles = known.profiles or self._start_profiling(kernel, known)
             profile, footprint = profiles.id_of(outcome), profiles.footprint_of(outcome)
@@ -86,7 +88,8 @@ class Scribe:
         process, stream, grid, block = where
         duration = outcome and outcome.duration_ns
         row = launch, known.id, profile, footprint, process, "cpu", stream, *grid, *block
-        self._writer.add_row("launches", (*row, shared_bytes, duration, None, status))
+        checked = outcome and outcome.is_checked
+        self._writer.add_row("launches", (*row, shared_bytes, duration, None, status, checked))
 
     def unrunnable(self, name: str, message: str, launch: int, where: Where) -> None:
         if name not in self._unloadable:
@@ -119,6 +122,14 @@ class Scribe:
         self.keep_source(file)
         row = launch, kind, kernel and _demangle(kernel), file, line, message, occurrences, pc
         self._writer.add_row("findings", row)
+
+    def defect(self, launch: int | None, record: Record, count: int) -> None:
+        for file, line in record.place, record.other:
+            self.keep_source(file if line else None)  # a leak's may be a binary
+        pc, other_pc = record.pcs
+        row = launch, record.kind, record.kernel, *record.place, record.message, count, pc
+        rest = record.number, *record.other, other_pc, record.suppression
+        self._writer.add_row("findings", row + rest)
 
     def source(self, file: str, text: str) -> None:
         if file not in self._sources:

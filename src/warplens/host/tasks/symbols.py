@@ -63,15 +63,27 @@ class Symbols:
                     return Place(place.file, *directive) if directive and is_described else place
         return place
 
+    def users_frames(self, file: str, offset: int, libraries: re.Pattern[str]) -> Iterator[Place]:
+        """Those of the call that returns to `offset` in a binary, innermost first.
+
+        `libraries` matches the mangled names of more functions that are not the user's.
+        """
+        if not _RUNTIMES.match(Path(file).name):
+            frames = self._binary(file).frames(offset - 1, libraries)
+            yield from (place for place, is_users in frames if is_users)
+
+    def _binary(self, file: str) -> "_Binary":
+        if file not in self._binaries:
+            self._binaries[file] = _Binary(Path(file))
+        return self._binaries[file]
+
     def _calls(
         self, addresses: Sequence[int], modules: Sequence[Module]
     ) -> Iterator[tuple["_Binary", int]]:
         for address in addresses:
             module = next((one for one in modules if one.begin <= address < one.end), None)
             if module and not _RUNTIMES.match(Path(module.path).name):
-                if module.path not in self._binaries:
-                    self._binaries[module.path] = _Binary(Path(module.path))
-                yield self._binaries[module.path], address - 1 - module.bias
+                yield self._binary(module.path), address - 1 - module.bias
 
 
 class _Binary:
@@ -106,7 +118,9 @@ class _Binary:
             found = _DIRECTIVE.match(file.read(8192))
         return (int(found[2]), found[1].decode(errors="replace")) if found else (0, "")
 
-    def frames(self, address: int) -> Iterator[tuple[Place, bool]]:
+    def frames(
+        self, address: int, libraries: re.Pattern[str] = _NAMESPACES
+    ) -> Iterator[tuple[Place, bool]]:
         """Innermost first, each with whether it is the user's."""
         found = self._index.lookup(address - self._base) if self._index else []
         is_outlined = found and "._omp_fn." in found[-1].symbol
@@ -121,7 +135,7 @@ class _Binary:
             else:
                 offset = address + 1 - self._base - frame.sym_addr
                 place = Place(str(self._path), None, f"{name or frame.symbol}+{offset:#x}")
-                yield place, not _NAMESPACES.match(frame.symbol)
+                yield place, not (_NAMESPACES.match(frame.symbol) or libraries.match(frame.symbol))
         if not found:
             yield Place(str(self._path), None, f"{self._path.name}+{address + 1:#x}"), True
 

@@ -9,7 +9,7 @@ from warplens.view.web.scene import kept
 
 _FILES = """
     SELECT DISTINCT unnest([file, inner_file]) AS file FROM stored.code
-    UNION SELECT file FROM stored.findings"""
+    UNION SELECT unnest([file, other_file]) FROM stored.findings"""
 
 
 @kept

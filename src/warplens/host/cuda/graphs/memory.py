@@ -84,7 +84,9 @@ def allocation(caller: Caller, size: int) -> Allocate:
     require(size)
     made = caller.runtime.allocations_by
     made[name := caller.public_name] += 1
-    return Allocate(GraphMemory(caller.runtime, size, f"{name} #{made[name]}"))
+    memory = GraphMemory(caller.runtime, size, f"{name} #{made[name]}")
+    caller.note_origin(memory.allocation)
+    return Allocate(memory)
 
 
 def freeing(caller: Caller, address: int) -> Free:

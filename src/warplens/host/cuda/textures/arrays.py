@@ -109,6 +109,7 @@ def _create(
     boxes = [(width, height or 1, depth or 1) for width, height, depth in shapes]
     sizes = [align(format_.size * Extent(*each).size, limits.TEXTURE_ALIGNMENT) for each in boxes]
     allocation = caller.context.allocate(sum(sizes), Kind.DEVICE, new_origin(caller))
+    caller.note_origin(allocation)
     starts = itertools.accumulate(sizes, initial=allocation.address)
     placed = tuple(
         Level(start, *each, each[0] * format_.size)

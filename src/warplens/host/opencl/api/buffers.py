@@ -46,6 +46,7 @@ def create(caller: Caller, context: InContext, flags: int, size: int, pointer: i
     require(has_contents == bool(pointer), Status.INVALID_HOST_PTR)
     allocation = _allocate(caller, size)
     caller.context.memory.note_undefined(allocation)
+    caller.note_origin(allocation)
     if pointer:
         shape = Pitched(allocation.address), Pitched(pointer), Extent(size)
         move = functools.partial(caller.channel.transfer, *shape)

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from warplens.engine.memory import Allocation
 from warplens.host.channel import Channel
 from warplens.host.client import Client
-from warplens.host.opencl.api.objects import Event, Object
+from warplens.host.opencl.api.objects import Buffer, Event, Object
 from warplens.host.opencl.api.status import Failure, Status, require
 from warplens.host.operations import Operation, Queue
 
@@ -90,6 +90,11 @@ class Runtime:
                     other.holders -= 1
                     candidates.append(other)
         return dead
+
+    def held(self) -> list[Allocation]:
+        """What the program has yet to release."""
+        buffers = (each for each in self.objects.values() if isinstance(each, Buffer))
+        return [buffer.allocation for buffer in buffers if buffer.references]
 
     def after(self, operations: Iterable[Operation], work: Callable[[], None]) -> Operation:
         """Do something that is no command, and so is not recorded, once these have ended."""

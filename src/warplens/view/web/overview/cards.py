@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
-from warplens.analysis import imported, probes
+from warplens.analysis import checking, imported, probes
 from warplens.trace import shorten
 from warplens.trace.reader import Reader, Row
-from warplens.view.findings import without_repeats
+from warplens.view import checking as verdicts
+from warplens.view.findings import how_often, without_repeats
 from warplens.view.imported import NOUNS, SASS_NOTE
 from warplens.view.terminal import notes_on
 from warplens.view.web import markup, naming
@@ -55,8 +56,11 @@ def headline(scene: Scene) -> Markup:
     source = _origin(reader)
     notes = notes_on(kernels(reader), about) if not source or source["counted"] else []
     notes += [SASS_NOTE] * any(kernel["level"] == "sass" for kernel in kernels(reader))
+    if check := checking.overview(reader):
+        notes += verdicts.notes(check)
     return markup.render(
         "overview/headline.html",
+        verdict=check and verdicts.verdict(check, all_findings(reader)),
         title=f"Imported from {source['format']}" if source else _in_brief(about.command),
         source=source,
         about=about,
@@ -86,12 +90,22 @@ def described(reader: Reader, rows: Sequence[Row], **more: Any) -> list[Row]:
     """Findings, with their place and their kernel in brief, and the link to their evidence."""
     places, names = naming.places(reader), naming.kernels(reader)
     states = (source_findings.evidence(reader, row) for row in rows)
+
+    def ends(row: Row) -> list[Row]:
+        lines = checking.places(row)
+        pair = [(end, source_findings.evidence(reader, row | end)) for end in lines if lines[1:]]
+        return [
+            end | {"place": places(end), "link": to and markup.go(to | more)} for end, to in pair
+        ]
+
     return [
         row
         | {
             "place": places(row),
             "name": names.get(row["kernel"]) or shorten(row["kernel"] or ""),
             "link": state and markup.go(state | more),
+            "often": how_often(row),
+            "ends": ends(row),
         }
         for row, state in zip(rows, states, strict=True)
     ]
@@ -111,6 +125,7 @@ def kernel_table(scene: Scene) -> Markup:
         whole=sum(row[weight] or 0 for row in every),
         gpu=next((row["model"]["gpu"] for row in every if row["model"]), None),
         is_imported=bool(reader.count("imports")),
+        is_checked=reader.manifest.checked or any(row["checked"] for row in every),
         level=(every[0]["level"] or "").upper(),
     )
 

@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from warplens.analysis import checking
 from warplens.trace.reader import Row
+from warplens.view.findings import how_often
 from warplens.view.web import markup
 from warplens.view.web.layout import Patch
 from warplens.view.web.scene import Scene
 from warplens.view.web.source import examples, figures, formulas, highlight, lanes, picture
 from warplens.view.web.source.examples import Access
 from warplens.view.web.source.figures import Formula
+from warplens.view.web.source.findings import lines_of
 from warplens.view.web.source.selection import Selection
 
 _MOST_ACCESSES = 4
@@ -46,7 +49,11 @@ def summary(scene: Scene) -> Markup:
         instruction=instruction,
         inlined=instruction and instruction.inlined and chosen.name_of(instruction.inlined),
         code=instruction and highlight.instruction(instruction.text, instruction.opcode),
-        findings=[row | {"link": _to_fault(chosen, row)} for row in found],
+        findings=[
+            row
+            | {"link": _to_fault(chosen, row), "ends": _ends(chosen, row), "often": how_often(row)}
+            for row in found
+        ],
         has_fault=any(row["cost"] is None for row in found),
         pictured=pictured,
         is_counted="global_requests" in chosen.figures,
@@ -82,13 +89,23 @@ def facts(scene: Scene) -> Markup:
 
 def _is_at(chosen: Selection, finding: Row) -> bool:
     """A finding with no line is about the whole kernel, and so is shown everywhere."""
-    return not finding["line"] or (finding["file"] or "", finding["line"]) == chosen.focus.place
+    return not finding["line"] or chosen.focus.place in lines_of(finding)
+
+
+def _ends(chosen: Selection, finding: Row) -> list[Row]:
+    """Both lines of a pair, each with a link."""
+    ends = checking.places(finding)
+    return [
+        end | {"place": chosen.brief_name_of(place), "link": chosen.link(place, end["pc"])}
+        for end, place in zip(ends, lines_of(finding), strict=True)
+        if len(ends) > 1
+    ]
 
 
 def _to_fault(chosen: Selection, finding: Row) -> str | None:
     """To the instruction that faulted, unless that is the chosen one."""
     pc, listed = finding["pc"], chosen.code.instructions
-    if pc == chosen.focus.pc or pc not in range(len(listed)):
+    if finding["is_defect"] or pc == chosen.focus.pc or pc not in range(len(listed)):
         return None
     return chosen.link(listed[pc].place or listed[pc].near, pc)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from warplens.analysis import summary
+from warplens.analysis import checking, summary
 from warplens.trace.reader import Reader, Row
 from warplens.view.findings import price
 from warplens.view.web.scene import kept
@@ -20,7 +20,9 @@ _PRESETS = {
 # `ranked` goes by name, which kernels of other code may share, as Triton's and tinygrad's do.
 _OF_CODE = """
     SELECT DISTINCT kind, file, line FROM main.findings
-    WHERE launch IN (SELECT launch FROM stored.launches WHERE kernel_id IN ?)"""
+    WHERE launch IN (SELECT launch FROM stored.launches WHERE kernel_id IN $1)
+    UNION SELECT kind, file, line FROM stored.findings
+    WHERE launch IN (SELECT launch FROM stored.launches WHERE kernel_id IN $1)"""
 
 
 @kept
@@ -44,17 +46,25 @@ def of_kernel(reader: Reader, kernel: Kernel, launch: int | None) -> list[Row]:
         """SELECT findings.*, cycles / greatest(1, whole) AS share_of_cycles,
             coalesce(estimated, false) AS estimated, (
                 SELECT min(pc) FROM stored.findings fault
-                WHERE fault.launch = findings.launch AND fault.message = findings.message) AS pc
+                WHERE fault.launch = findings.launch AND fault.message = findings.message) AS pc,
+            NULL AS other_pc, false AS is_defect, count AS occurrences
         FROM main.findings
         LEFT JOIN (SELECT launch, cycles AS whole, estimated FROM stored.timings) USING (launch)
-        WHERE launch = ? ORDER BY cost IS NOT NULL, cycles DESC, cost DESC""",
+        WHERE launch = $1
+            AND message NOT IN (SELECT message FROM internal.defects)
+        ORDER BY cost IS NOT NULL, cycles DESC, cost DESC""",
         [launch],
     )
     for row in rows:
         parts = row["message"].partition(". ") if row["cost"] else (row["message"], "", None)
         row["headline"], _, row["advice"] = parts
         row["price"] = None if row["cycles"] is None else price(row)
-    return rows
+    defects = [row | {"price": None} for row in checking.defects(reader, launch=launch)]
+    return sorted(rows + defects, key=lambda row: row["cost"] is not None)
+
+
+def lines_of(finding: Row) -> list[tuple[str, int]]:
+    return [(each["file"] or "", each["line"]) for each in checking.places(finding)]
 
 
 def _key(finding: Row) -> tuple[object, ...]:

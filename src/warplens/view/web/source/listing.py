@@ -129,7 +129,7 @@ def _lines(chosen: Selection, file: str, numbers: range, focus: Focus | None) ->
     for index, number in enumerate(numbers):
         place = file, number
         entry = Entry(number, texts[index] if index < len(texts) else Markup())
-        found = [row for row in chosen.findings if (row["file"] or "", row["line"]) == place]
+        found = [row for row in chosen.findings if place in findings.lines_of(row)]
         if focus:
             entry = entry._replace(when=_ALWAYS if place == focus.place else None)
         if place in chosen.code.filed or found:

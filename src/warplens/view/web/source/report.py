@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from warplens.analysis import checking
 from warplens.view.web.layout import Snapshot
 from warplens.view.web.scene import Scene
 from warplens.view.web.source import code, examples, findings, formulas, listing
@@ -16,8 +17,9 @@ def snapshots(scene: Scene) -> Iterator[Snapshot]:
     kernels = code.kernels(reader)
     yield _snapshot("Source", {})
     for finding in findings.ranked(reader) if kernels else ():
-        if state := findings.evidence(reader, finding):
-            yield _snapshot(f"Source of a finding in {state['kernel']}", state)
+        for end in checking.places(finding):
+            if state := findings.evidence(reader, finding | end):
+                yield _snapshot(f"Source of a finding in {state['kernel']}", state)
     for kernel in kernels:
         yield _snapshot(f"Source of {kernel.name}", findings.kernel_state(kernel))
     for more in _presets, _lines, _accesses, _launch:

@@ -150,7 +150,8 @@ class Selection:
 
     def most_telling(self, pcs: list[int]) -> int:
         """One that faulted, or the most wasteful access, or else the costliest instruction."""
-        if faulted := [row["pc"] for row in self.findings if row["pc"] in pcs]:
+        named = (row[key] for key in ("pc", "other_pc") for row in self.findings)
+        if faulted := [pc for pc in named if pc in pcs]:
             return int(faulted[0])
         if accesses := examples.accesses(self.reader, self.scope, pcs):
             return accesses[0].pc
