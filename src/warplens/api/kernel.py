@@ -102,7 +102,7 @@ class Launch:
     ) -> None:
         self._kernel, self._outcome, self._probed = kernel, outcome, probed
         self.duration_ns = outcome.duration_ns
-        """On the CPU, which says nothing about a GPU."""
+        """On the CPU, with any checking. It says nothing about a GPU."""
         self.flops = outcome.flops
         self.output = outcome.output.decode(errors="replace")
         self.faults = [_as_error(kernel, fault) for fault in outcome.faults]

@@ -221,7 +221,7 @@ def _rule(kind: str) -> dict[str, Any]:
     is_warning = kind in WARNINGS
     return {
         "id": kind,
-        "name": kind.title().replace("_", ""),
+        "name": "".join(filter(str.isalpha, title.title())),
         "shortDescription": {"text": title},
         "fullDescription": {"text": meaning},
         "help": {"text": remedy},

@@ -169,6 +169,8 @@ def notes_on(kernels: list[Row], about: Manifest) -> list[str]:
     if any(kernel["profiled"] + kernel["failed"] < kernel["launches"] for kernel in kernels):
         what = "Counts and checks" if about.checked else "Counts"
         notes.append(f"{what} leave out the launches that --kernels or --launches did not select.")
+    if about.checked and "tasks" in about.tables:
+        notes.append("Measured times include checking. Record without --check to judge them.")
     if about.shuffle is not None:
         notes.append(f"Warps and blocks ran in the order of --shuffle {about.shuffle}.")
     if "streams" in about.tables and not {"timings", "unreplayed"} & about.tables.keys():

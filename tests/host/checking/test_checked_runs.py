@@ -2,6 +2,7 @@
 
 import json
 import sys
+from importlib import resources
 from pathlib import Path
 
 import pytest
@@ -86,6 +87,13 @@ def test_a_leak_through_thrust_is_the_users(compile_cuda, warplens_cli, select, 
     assert select("message") == [
         (f"200 bytes in 1 allocation from cudaMalloc {origin} were never freed",)
     ]
+
+
+def test_a_destroyed_context_leaks_nothing(compile_cuda, warplens_cli, select):
+    source = Path(__file__).with_name("contexts.cu")
+    shim = resources.files("warplens.host") / "libwarplens-shim.so"
+    warplens_cli("run", "--check", "-o", "t", "--", compile_cuda(source, flags=["-g", shim]))
+    assert select("kind, line") == [("leak", line_of("leak", source))]
 
 
 def test_neither_a_reset_nor_a_killed_child_leaks(scenes, warplens_cli, select):

@@ -12,7 +12,7 @@ def test_a_race_leads_to_both_of_its_lines(viewer, compile_cuda, tmp_path):
     read, write = (f"scenes.cu:{line_of(f'racing {what}')}" for what in ("read", "write"))
 
     page = viewer(trace).page
-    assert "1 error, 1 warning." in page.inner_text(".masthead")
+    assert "1 error, 1 warning." in page.inner_text(".verdict")
     race, leak = page.locator(".findings li").all()
     assert "128 times in 2 launches" in race.inner_text()
     assert leak.locator(".badge.warning").inner_text() == "leak"

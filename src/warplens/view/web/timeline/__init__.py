@@ -74,10 +74,11 @@ def _origins(reader: Reader) -> list[tuple[str, bool]]:
         return [(f"Measured by {imports[0]['format']}", False)]
     origins = {origin for role, origin in spans_of(reader).origins if role == "gpu"}
     (model,) = reader.rows("SELECT any_value(gpu) AS gpu FROM stored.gpus")
+    emulated = "emulated and checked" if reader.manifest.checked else "emulated"
     said = {
         "measured": "GPU: measured",
         "modelled": f"GPU: modelled on {model['gpu'] or 'a GPU'}",
-        "emulated": "GPU: emulated on the CPU, so not a GPU's times",
+        "emulated": f"GPU: {emulated} on the CPU, so not a GPU's times",
     }
     host = "Host: measured" + (", laid out in the model's time" * bool(reader.count("timeline")))
     return [(host, False)] * bool(reader.count("strands")) + [
