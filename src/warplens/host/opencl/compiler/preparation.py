@@ -2,7 +2,7 @@
 
 import re
 
-from warplens.host.opencl.compiler import ir
+from warplens.host.opencl.compiler import elements, ir
 from warplens.host.opencl.compiler.workarounds import CHAR2
 
 _INLINE_ONLY = re.compile(r"^define available_externally (?=([^@]*spir_kernel)?)", re.MULTILINE)
@@ -22,7 +22,7 @@ def for_linking(code: str) -> str:
 
 def for_optimising(code: str) -> str:
     """For a whole program, of which only the kernels are seen from outside."""
-    code = _with_inlining(_EXPORTED.sub(r"\1internal ", code))
+    code = elements.apart(_with_inlining(_EXPORTED.sub(r"\1internal ", code)))
     return _with_shared_memory(code) if _SYNCHRONISES.search(code) else code
 
 
