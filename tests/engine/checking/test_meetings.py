@@ -7,6 +7,8 @@ from warplens import engine, ptx
 
 FEW = "setp.lt.u32 %p1, %t, {};"
 STORE = "\nst.global.u32 [%mine], %t;"
+USE = "st.global.u32 [%mine], %r1;"
+USE_SOME = "setp.lt.u32 %p2, %t, 15; selp.b32 %r2, %r1, 0, %p2; st.global.u32 [%mine], %r2;"
 
 
 @pytest.mark.parametrize(
@@ -22,10 +24,11 @@ STORE = "\nst.global.u32 [%mine], %t;"
         (FEW.format(16) + "@%p1 bar.warp.sync -1;" + STORE, False),
         (FEW.format(16) + "@%p1 bar.warp.sync 0xffff;" + STORE, True),
         (FEW.format(17) + "@%p1 bar.warp.sync 0xffff;" + STORE, False),
-        (FEW.format(16) + "@!%p1 ret; shfl.sync.idx.b32 %r1, %t, 0, 31, -1;", True),
-        (FEW.format(16) + "@!%p1 ret; shfl.sync.up.b32 %r1, %t, 1, 0, -1;", True),
-        (FEW.format(16) + "@!%p1 ret; shfl.sync.down.b32 %r1, %t, 1, 31, -1;", False),
-        (FEW.format(16) + "@!%p1 ret; shfl.sync.down.b32 %r1, %t, 1, 0x101f, -1;", True),
+        (FEW.format(16) + "@!%p1 ret; shfl.sync.idx.b32 %r1, %t, 0, 31, -1;" + USE, True),
+        (FEW.format(16) + "@!%p1 ret; shfl.sync.up.b32 %r1, %t, 1, 0, -1;" + USE, True),
+        (FEW.format(16) + "@!%p1 ret; shfl.sync.down.b32 %r1, %t, 1, 31, -1;" + USE, False),
+        (FEW.format(16) + "@!%p1 ret; shfl.sync.down.b32 %r1, %t, 1, 31, -1;" + USE_SOME, True),
+        (FEW.format(16) + "@!%p1 ret; shfl.sync.down.b32 %r1, %t, 1, 0x101f, -1;" + USE, True),
     ],
 )
 def test_who_is_missing(body, is_quiet):

@@ -47,6 +47,13 @@ class DefectWriter:
                 merged[key] = defect
         racing = [lines for kind, lines in merged if kind == "race"]
         reads = {self._line(each.pc) for each in merged.values() if each.kind == "race"}
+        # Threads that have parted at one barrier are out of step at all that follow.
+        parted: set[str] = set()
+        for key in sorted(merged, key=lambda key: (-len(key[1]), merged[key].pc)):
+            if key[0] == "barrier":
+                if parted & key[1]:
+                    del merged[key]
+                parted |= key[1]
         return [
             defect
             for (kind, lines), defect in merged.items()
@@ -67,9 +74,31 @@ class DefectWriter:
     def _who(self, party: Party) -> str:
         return self._faults.who(party.block, party.thread)
 
+    def _place(self, report: Report) -> str:
+        """The memory was there at the time."""
+        return self._faults.place(report.address, 1).replace(" of the freed ", " of the ", 1)
+
     def _pc(self, party: Party) -> int:
         pc = self._kernel.unit.sites[party.place].pc
         assert pc is not None
+        return pc
+
+    def _charged(self, party: Party) -> int:
+        """An access that was moved out of a loop has lost its line, and takes a partner's."""
+        listing, pc = self._kernel.listing, self._pc(party)
+        access = listing[pc].instruction
+        if not access.positions or _has_line(access):
+            return pc
+        results = set(ptx.registers_written(access))
+        for at in range(pc + 1, len(listing)) if results else range(pc - 1, -1, -1):
+            instruction = listing[at].instruction
+            if listing[at].function != listing[pc].function:
+                break
+            if results and results.isdisjoint(ptx.registers_read(instruction)):
+                continue
+            if _has_line(instruction):
+                return at
+            results.update(ptx.registers_written(instruction) if results else ())
         return pc
 
     def _race(self, report: Report) -> Defect | None:
@@ -78,9 +107,10 @@ class DefectWriter:
         if sites[other.place].direction is Direction.LOAD:
             party, other = other, party
         pc, other_pc = self._pc(party), self._pc(other)
-        if self._is_libraries_own(report, pc, other_pc):
+        if self._is_libraries_own(report, pc, other_pc) or self._is_idle(party):
             return None
-        place = self._faults.place(report.address, 1)
+        pc, other_pc = self._charged(party), self._charged(other)
+        place = self._place(report)
         verb, other_verb = (VERBS[sites[each.place].direction] for each in (party, other))
         if report.hazard is Hazard.SAME_VALUE:
             verb, other_verb = "writes", "writes the same value"
@@ -107,7 +137,15 @@ class DefectWriter:
                     f"Add {words.fence} there"
                 )
             case Hazard.NARROW:
-                return "They are in different blocks, but one is atomic only within its block"
+                return (
+                    "They are in different blocks, but one is atomic only within its block. "
+                    "Give both the device's scope"
+                )
+        if self._is_update(report) and not (self._kernel.may_wait or self._kernel.roles.hands_over):
+            return (
+                "Another's write can come between the read and the write, and be lost. "
+                f"Use an atomic, or give each {words.thread} its own place"
+            )
         if report.party.place == report.other.place:
             return f"Nothing orders them. Use an atomic, or give each {words.thread} its own place"
         if distance == 2:
@@ -120,19 +158,35 @@ class DefectWriter:
                 "They are lanes of one warp, which need not run in step. "
                 f"Put {words.warp_barrier} between them"
             )
-        return f"Nothing orders them. Put {words.barrier} between them"
+        remedy = f", or {words.fence} before a flag's write and after its read"
+        remedy *= self._kernel.may_wait
+        return f"Nothing orders them. Put {words.barrier} between them{remedy}"
+
+    def _is_update(self, report: Report) -> bool:
+        """Whether the two ends are those of one `x += y`."""
+        load, store = sorted(
+            (self._kernel.listing[self._pc(p)].instruction for p in (report.party, report.other)),
+            key=lambda instruction: instruction.opcode,
+        )
+        return (
+            (load.opcode[:3], store.opcode[:3]) == ("ld.", "st.")
+            and load.operands[1] == store.operands[0]
+            and [each.line for each in load.positions] == [each.line for each in store.positions]
+        )
 
     def _unwritten(self, report: Report) -> Defect | None:
         if 0 <= report.address - SHARED_WINDOW < RESERVED_SHARED:  # which the system clears
+            return None
+        if self._is_idle(report.party):
             return None
         site = self._kernel.unit.sites[report.party.place]
         instruction = self._kernel.listing[self._pc(report.party)].instruction
         is_shared = 0 <= report.address - SHARED_WINDOW < WINDOW_SIZE
         if is_shared and self._kernel.roles.reads_whole_tiles(instruction):  # by a generic address
             return None
-        place = self._faults.place(report.address, 1)
+        place = self._place(report)
         message = f"{self._who(report.party)} {VERBS[site.direction]} {place}, which nothing wrote"
-        return Defect("uninitialized", self._pc(report.party), None, message, report.count)
+        return Defect("uninitialized", self._charged(report.party), None, message, report.count)
 
     def _meeting(self, report: Report) -> Defect | None:
         kernel, party, other = self._kernel, report.party, report.other
@@ -149,6 +203,9 @@ class DefectWriter:
                 message = f"{with_mask}, which leaves out its own lane, {party.thread % _WARP}"
             case Hazard.ABSENT_SOURCE:
                 if kernel.roles.in_algorithm(instruction):  # CUB ignores what such a lane gives
+                    return None
+                speculation = kernel.roles.speculation(kernel.listing[pc].function)
+                if all(speculation.is_dropped(instruction, first) for first in (False, True)):
                     return None
                 message = (
                     f"{with_mask} and reads from lane {other.thread % _WARP}, which never arrives, "
@@ -169,7 +226,7 @@ class DefectWriter:
                 )
             case _:
                 other_pc = self._pc(other)
-                if not self._has_skipped(segment.index, other_pc):
+                if not kernel.reachability.has_skipped(pc, other_pc):
                     return None
                 goes_on = f"never comes, and goes on to {self._line(other_pc)}"
                 message = (
@@ -181,18 +238,10 @@ class DefectWriter:
                 other_pc = None  # wherever it goes, the fault is one
         return Defect("barrier", pc, other_pc, message, report.count)
 
-    def _has_skipped(self, meeting: int, last_access: int) -> bool:
-        """A thread that only returns early does nothing that the others have yet to do."""
-        kernel = self._kernel
-        instruction, function, segment, _ = kernel.listing[last_access]
-        if not kernel.reachability.is_beyond(segment, meeting):
-            return False
-        # `out[i] = 0; return;` may have become a jump to the store with which the others end.
-        return (
-            kernel.reachability.is_in_loop(meeting)
-            or not instruction.opcode.startswith(("st", "red", "atom"))
-            or not kernel.roles.uses(function).may_be_merged(instruction)
-        )
+    def _is_idle(self, party: Party) -> bool:
+        instruction, function, *_ = self._kernel.listing[self._pc(party)]
+        is_first = party.block == party.thread == 0
+        return self._kernel.roles.speculation(function).is_idle(instruction, is_first)
 
     def _is_libraries_own(self, report: Report, *pcs: int) -> bool:
         """Whether a race lies within code that the user cannot change, and is harmless there."""
@@ -214,6 +263,11 @@ class DefectWriter:
             if site.direction is Direction.LOAD and listed.instruction.opcode.startswith("ld."):
                 return kernel.roles.spares(listed.function).drops(listed.instruction, party.thread)
         return report.hazard is Hazard.SAME_VALUE and site.space is Space.SHARED
+
+
+def _has_line(instruction: ptx.Instruction) -> bool:
+    position = ptx.user_position(instruction.positions)
+    return bool(position and position.line)
 
 
 def _distance(report: Report) -> int:

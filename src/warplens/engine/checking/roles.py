@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from warplens import ptx
 from warplens.engine._native import Direction, Exit, Space
 from warplens.engine.checking.spares import Spares
+from warplens.engine.checking.speculation import Speculation
 from warplens.engine.checking.uses import WIDEST_PADDING, Uses
 from warplens.engine.lowering.access import SCOPES
 from warplens.engine.lowering.emitter import flatten
@@ -77,6 +78,7 @@ class Roles:
         functions = kernel.module.unedited.functions
         self.uses = functools.cache(lambda name: Uses(functions[name]))
         self.spares = functools.cache(lambda name: Spares(functions[name]))
+        self.speculation = functools.cache(lambda name: Speculation(functions[name]))
         by_function: dict[str, list[ptx.Instruction]] = {}
         for listed in kernel.listing:
             by_function.setdefault(listed.function, []).append(listed.instruction)
@@ -90,14 +92,28 @@ class Roles:
         is_python = any(file.endswith(".py") for file in files)
         self.is_triton: bool = is_python and "reqntid" in entry.directives
         self._is_libraries = bool(files) and all(map(ptx.is_library, files))
-        self._polls = set().union(*map(polls, by_function.values()))
-
-        self.of_sites = _packed(field for site in kernel.unit.sites for field in self._role(site))
-        self.of_segments = _packed(f for segment in kernel.segments for f in _exchange(segment))
         self.hands_over = any(
             _HANDS_OVER(listed.instruction.opcode) for listed in kernel.listing
         ) or any(map(_is_partial_barrier, kernel.segments))
         """Whether it orders threads by more than whole barriers and collectives."""
+        self._polls = {
+            poll
+            for name, instructions in by_function.items()
+            for poll in polls(instructions)
+            if not self._is_compared_as_data(poll, name)
+        }
+
+        self.of_sites = _packed(field for site in kernel.unit.sites for field in self._role(site))
+        self.of_segments = _packed(f for segment in kernel.segments for f in _exchange(segment))
+
+    def _is_compared_as_data(self, poll: ptx.Instruction, function: str) -> bool:
+        """As in a warp's search for its maximum, which steers a branch but waits for nothing."""
+        return (
+            not self.hands_over
+            and not poll.injected
+            and poll.opcode.startswith("ld.volatile.shared")
+            and self.uses(function).is_threads_element(poll.original or poll)
+        )
 
     def _role(self, site: Site) -> _Role:
         if site.pc is None or site.space not in (Space.GLOBAL, Space.SHARED, Space.GENERIC):
@@ -133,13 +149,17 @@ class Roles:
             pattern = sum(((1 << size) - 1) << index * size for index in needed)
             role = role._replace(element_bytes=size, used=used, copied=copied)
             role = role._replace(pattern=pattern or role.pattern)
-            if copied & ~used:
+            if copied & ~used and uses.is_bit_field(instruction):
+                role = role._replace(copied=0)
+            elif copied & ~used:
                 begin, end = uses.surroundings(instruction, site.size)
                 slack = WIDEST_PADDING * self.in_algorithm(instruction)  # they move them as words
                 role = role._replace(around_begin=begin - slack, around_end=end + slack)
         elif role.part is not _Part.BULK_COPY and ".bulk" not in instruction.opcode:
             is_blind = ".exch" in instruction.opcode and not _is_read(instruction, uses)
             role = role._replace(used=not is_blind)
+            if mnemonic in ("atom", "red") and ".add" in instruction.opcode:  # each byte counts
+                role = role._replace(element_bytes=1, used=role.pattern)
         if site.space is Space.SHARED and self.reads_whole_tiles(instruction):
             role = role._replace(used=0, copied=0)
         return role

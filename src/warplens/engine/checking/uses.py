@@ -11,24 +11,26 @@ _CARRIERS = ("mov", "cvt", "prmt", "shl", "shr", "and", "or", "bfi", "bfe")
 _CHOOSERS = {"shfl": 1, "selp": 2}
 _WORD_MASKS = (ptx.Integer(-4), ptx.Integer(2**64 - 4), ptx.Integer(2**32 - 4))
 WIDEST_PADDING = 16
+_LARGEST_STRUCTURE = 256
 
 
 class Uses:
     def __init__(self, function: ptx.Function) -> None:
-        self._blocks = {
-            instruction: block
-            for block in ptx.ControlFlow(function).blocks
-            for instruction in block.instructions
-        }
+        self._flow = ptx.ControlFlow(function).blocks
+        self._blocks = {each: block for block in self._flow for each in block.instructions}
         self._sources: defaultdict[str, list[str]] = defaultdict(list)
         used: list[str] = []
         stored = [formal.name for formal in function.signature.results]
         compared: list[str] = []
+        arguments: list[tuple[ptx.Operand, ...]] = []
         self._writers: defaultdict[str, list[ptx.Instruction]] = defaultdict(list)
+        self._loads: defaultdict[ptx.Operand | None, list[ptx.Instruction]] = defaultdict(list)
         for instruction in self._blocks:
             if instruction.injected:
                 continue
             mnemonic, operands = instruction.opcode.partition(".")[0], instruction.operands
+            if mnemonic in ("ld", "ldu") and isinstance(operands[1], ptx.Address):
+                self._loads[operands[1].base].append(instruction)
             for result in ptx.registers_written(instruction):
                 self._writers[result].append(instruction)
             if mnemonic in _CARRIERS or _is_byte_shift(instruction):
@@ -45,6 +47,10 @@ class Uses:
                 used += ptx.registers_read(instruction)
             if mnemonic == "atom" and ".cas" in instruction.opcode:
                 compared += ptx.register_names(operands[2:3])
+            elif instruction.opcode.startswith("st.param"):
+                arguments.append(operands[1:])
+            elif mnemonic == "call" and len(arguments) > 2 and "atomicCAS" in str(operands):
+                compared += ptx.register_names(arguments[-2])  # -G inlines nothing
         self.used = self._with_sources(used)
         """Registers whose values are computed with."""
         self.stored = self._with_sources(stored)
@@ -57,13 +63,13 @@ class Uses:
         if not isinstance(address, ptx.Address):
             return 0, size
         if _is_small_stepped_loop(block):
-            return -WIDEST_PADDING, size + WIDEST_PADDING
+            reach = max([WIDEST_PADDING, *_constant_bounds(block)])
+            return -reach, size + reach
         offsets = sorted(
             operand.offset - address.offset
-            for other in block.instructions
-            if other.opcode.startswith("ld") and len(other.operands) > 1
+            for other in self._loads[address.base]
+            if self._blocks[other] is block or other.positions == load.positions
             if isinstance(operand := other.operands[1], ptx.Address)
-            if operand.base == address.base
         )
         low = high = 0
         for offset in offsets:
@@ -71,6 +77,37 @@ class Uses:
         for offset in reversed(offsets):
             low = offset if 0 < low - offset <= WIDEST_PADDING else low
         return low, high + size
+
+    def is_bit_field(self, load: ptx.Instruction) -> bool:
+        """Whether it fetches a word only so that some bits can be replaced, and it stored again."""
+        instructions, results = self._blocks[load].instructions, ptx.registers_written(load)
+        readers = [each for each in instructions if set(results) & set(ptx.registers_read(each))]
+        return (
+            len(results) == len(readers) == 1
+            and readers[0].opcode.startswith("and")
+            and isinstance(readers[0].operands[2], ptx.Integer)
+            and any(
+                each.opcode.startswith("st") and each.operands[0] == load.operands[1]
+                for each in instructions
+            )
+        )
+
+    def is_threads_element(self, load: ptx.Instruction) -> bool:
+        """Whether the thread's index picks its address, and the thread does not spin on it."""
+        names, seen = list(ptx.register_names(load.operands[1:])), set()
+        for name in names:
+            if name not in seen:
+                seen.add(name)
+                names += (n for writer in self._writers[name] for n in ptx.registers_read(writer))
+        home = self._blocks[load]
+        pending, idle = [home.index], set()
+        for index in pending:
+            block = self._flow[index]
+            if index not in idle and not any(i.opcode.startswith("st") for i in block.instructions):
+                idle.add(index)
+                pending += block.successors
+        steps = any(len(self._writers[name]) > 1 for name in seen)
+        return "%tid.x" in seen and (steps or home.index not in pending[1:])
 
     def is_rounded_down(self, access: ptx.Instruction) -> bool:
         """Whether its address is that of the word around a byte, which has no atomics."""
@@ -103,6 +140,12 @@ class Uses:
 
 def _is_byte_shift(instruction: ptx.Instruction) -> bool:
     return instruction.opcode == "mul.wide.u16" and instruction.operands[2] == ptx.Integer(256)
+
+
+def _constant_bounds(loop: ptx.Block) -> list[int]:
+    """A loop that copies a structure counts to its size."""
+    limits = (each.operands[2] for each in loop.instructions if each.opcode.startswith("setp"))
+    return [min(each.value, _LARGEST_STRUCTURE) for each in limits if isinstance(each, ptx.Integer)]
 
 
 def _is_small_stepped_loop(block: ptx.Block) -> bool:
