@@ -9,7 +9,7 @@ SYSTEM_PACKAGES += clinfo libclblast-dev libclc-19 ocl-icd-opencl-dev
 APT := $(if $(filter 0,$(shell id -u)),,sudo) apt-get --yes --quiet --no-install-recommends
 ensure = dpkg -s $(1) >/dev/null 2>&1 || { $(APT) update && $(APT) install $(1); }
 
-.PHONY: system-packages demo test test-slow test-clients test-numba test-piglit test-gpu
+.PHONY: system-packages demo test test-slow test-clients test-numba test-piglit test-oclgrind test-gpu
 .PHONY: lint format benchmark install install-dev install-clients clean
 
 demo: install
@@ -30,6 +30,10 @@ test-numba: install-dev
 test-piglit: install-dev
 	@$(call ensure,pocl-opencl-icd)
 	$(BIN)/python -m tests.opencl.piglit
+
+test-oclgrind: install-dev
+	@$(call ensure,oclgrind)
+	$(BIN)/python -m tests.check.oclgrind
 
 lint: install-dev
 	$(BIN)/ruff check
