@@ -17,6 +17,7 @@ from warplens.engine._native import (
     Report,
     Space,
 )
+from warplens.engine.checking import openmp
 from warplens.engine.faults import VERBS, FaultWriter
 from warplens.engine.layout import RESERVED_SHARED
 from warplens.engine.results import Defect
@@ -40,7 +41,8 @@ class DefectWriter:
         """One for each kind and pair of lines, in the words of the farthest pair of threads."""
         merged: dict[tuple[str, frozenset[str]], Defect] = {}
         for report in sorted(reports, key=_distance, reverse=True):
-            if defect := self._describe(report):
+            defect = self._describe(report)
+            if defect and not openmp.is_by_design(self._kernel, defect, not _distance(report)):
                 key = defect.kind, self._lines(defect)
                 if known := merged.get(key):
                     defect = dataclasses.replace(known, count=known.count + defect.count)
@@ -181,8 +183,7 @@ class DefectWriter:
             return None
         site = self._kernel.unit.sites[report.party.place]
         instruction = self._kernel.listing[self._pc(report.party)].instruction
-        is_shared = 0 <= report.address - SHARED_WINDOW < WINDOW_SIZE
-        if is_shared and self._kernel.roles.reads_whole_tiles(instruction):  # by a generic address
+        if _is_shared(report) and self._kernel.roles.reads_whole_tiles(instruction):
             return None
         place = self._place(report)
         message = f"{self._who(report.party)} {VERBS[site.direction]} {place}, which nothing wrote"
@@ -250,6 +251,9 @@ class DefectWriter:
             return self._is_tritons_own(report)
         if report.hazard is Hazard.SAME_VALUE:
             return all(i.positions and ptx.is_library(i.positions[0].file) for i in instructions)
+        # CUB's own kernels scatter the items that they do not want to one spare slot.
+        if kernel.roles.is_algorithm and _is_shared(report):
+            return all(map(kernel.roles.in_algorithm, instructions))
         # Thrust works in place by writing only where blocks that it has heard from have read.
         follows_read = kernel.unit.sites[report.other.place].direction is Direction.LOAD
         is_look_back = kernel.may_wait and follows_read and _distance(report) == 2
@@ -268,6 +272,10 @@ class DefectWriter:
 def _has_line(instruction: ptx.Instruction) -> bool:
     position = ptx.user_position(instruction.positions)
     return bool(position and position.line)
+
+
+def _is_shared(report: Report) -> bool:
+    return 0 <= report.address - SHARED_WINDOW < WINDOW_SIZE
 
 
 def _distance(report: Report) -> int:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from warplens import ptx
 from warplens.engine._native import Direction, Exit, Space
+from warplens.engine.checking import openmp
 from warplens.engine.checking.spares import Spares
 from warplens.engine.checking.speculation import Speculation
 from warplens.engine.checking.uses import WIDEST_PADDING, Uses
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _SHUFFLES = (None, "up", "down", "bfly", "idx")
 _HANDS_OVER = re.compile(r"membar|fence|mbarrier|.*\.(release|acq_rel)\b").match
 _ALGORITHMS = re.compile(r"(?:^|/)(?:cub|thrust)/|^_ZN(?:3cub|6thrust)").search
+_LEFT_BY_HEADERS = re.compile(r"_ZN\d+_INTERNAL_.*(?:3cub|6thrust)").match
 
 
 class _Part(enum.IntEnum):
@@ -91,6 +93,9 @@ class Roles:
         # Of the compilers that give lines of Python, only Triton's fixes the size of a block.
         is_python = any(file.endswith(".py") for file in files)
         self.is_triton: bool = is_python and "reqntid" in entry.directives
+        self.is_algorithm: bool = bool(_ALGORITHMS(kernel.name))
+        """Whether the kernel is one of Thrust's or CUB's own."""
+        self._may_have_cub = any(map(_LEFT_BY_HEADERS, kernel.module.variables))
         self._is_libraries = bool(files) and all(map(ptx.is_library, files))
         self.hands_over = any(
             _HANDS_OVER(listed.instruction.opcode) for listed in kernel.listing
@@ -182,7 +187,9 @@ class Roles:
             strength = _atomic(site)
             acquiring = _Acquiring.LOOSELY if is_read else _Acquiring.NEVER
         elif writes:  # it can be a flag only if something waits for one
-            strength = _Strength.VOLATILE if passes_cache and self._polls else _Strength.WEAK
+            assert site.pc is not None
+            is_signal = passes_cache or openmp.in_runtime(self._kernel, site.pc)
+            strength = _Strength.VOLATILE if is_signal and self._polls else _Strength.WEAK
         elif uses.compared.intersection(ptx.registers_written(instruction)):
             strength = _Strength.ATOMIC
         else:
@@ -198,16 +205,16 @@ class Roles:
 
     def reads_whole_tiles(self, instruction: ptx.Instruction) -> bool:
         """A library does so in its own shared memory, and drops what lies past the last item."""
-        return (
-            self.is_triton
-            or self.in_algorithm(instruction)
-            or (self._is_libraries and all(ptx.is_library(p.file) for p in instruction.positions))
-        )
+        if self.is_triton or self.in_algorithm(instruction):
+            return True
+        if not instruction.positions:  # nothing tells CUB's loads from the program's
+            return self._may_have_cub and instruction.opcode.startswith("ld.")
+        return self._is_libraries and all(ptx.is_library(p.file) for p in instruction.positions)
 
     def in_algorithm(self, instruction: ptx.Instruction) -> bool:
         files = [position.file for position in instruction.positions]
         if not files:
-            return bool(_ALGORITHMS(self._kernel.name))
+            return self.is_algorithm
         return ptx.is_library(files[0]) and any(map(_ALGORITHMS, files))
 
 
