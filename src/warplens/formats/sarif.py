@@ -65,7 +65,7 @@ _RULES = {
         "Free it only after the last launch that uses it.",
     ),
     "deadlock": (
-        "Deadlock",
+        "Deadlock among threads",
         "Threads wait for something that no thread can do any more.",
         "See that every thread that is waited for can get there.",
     ),
