@@ -69,3 +69,19 @@ def test_cuda_for_an_older_gpu(cuda, tmp_path, version):
     verdicts = suite.judge(tmp_path / "t", cuda("-O3", arch=80), version)
     cases = {name: marks for name, marks in suite.CUDA.items() if name not in NEED_SM_90}
     assert_judged_right(verdicts, cases, version)
+
+
+# docs/check.md says why.
+FALSE_ALARMS = {"library_atomics_of_all_sizes", "sum_of_a_small_block"}
+MISSES = {"volatile_warp_sum", "volatile_warp_maximum", "last_block_sums", "field_never_set"}
+
+
+@slow
+@pytest.mark.parametrize("version", suite.VERSIONS)
+def test_cuda_built_for_a_debugger(cuda, tmp_path, version):
+    verdicts = suite.judge(tmp_path / "t", cuda("-G", arch=80), version)
+    assert len(verdicts.ran) == len(suite.CUDA) - len(NEED_SM_90)
+    for name in set(verdicts.ran) - FALSE_ALARMS - MISSES:
+        marks = suite.CUDA[name] if version == "faulty" else ()
+        found = {finding.kind for finding in verdicts.findings[name]}
+        assert found == {mark.kind for mark in marks}, name

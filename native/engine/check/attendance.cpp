@@ -78,7 +78,6 @@ void Attendance::report_exited(Party waiting, Word warp, Mask exited, Mask membe
     Mask alike = 0;
     for (int lane : Each{exited}) alike |= Mask(sites[lane] == sites[leader]) << lane;
     exited &= ~alike;
-    if (sites[leader] == kNone) continue;
     const Party gone{sites[leader], waiting.block, warp * kLanes + leader};
     reports.add(Hazard::Absent, waiting, gone, members, alike);
   }

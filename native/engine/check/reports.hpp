@@ -18,7 +18,7 @@ enum class Hazard : Word {
   // The place is a site, and there is no other.
   Unwritten,
   // The place is a block of code that ends in a barrier or a collective.
-  Absent,        // the other thread has exited, and its place is the site of its last access
+  Absent,        // the other thread has exited, and its place is that of its last access, if any
   Elsewhere,     // the other thread waits at another barrier
   AbsentSource,  // a shuffle reads from a member that is not there
   NoMember,      // the thread is not in its own mask

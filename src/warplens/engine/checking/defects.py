@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from warplens import ptx
 from warplens.engine._native import (
+    NONE,
     SHARED_WINDOW,
     WINDOW_SIZE,
     Direction,
@@ -106,7 +108,8 @@ class DefectWriter:
     def _race(self, report: Report) -> Defect | None:
         """It is filed at the read, if there is one."""
         sites, party, other = self._kernel.unit.sites, report.party, report.other
-        if sites[other.place].direction is Direction.LOAD:
+        ours, theirs = sites[party.place].direction, sites[other.place].direction
+        if theirs is Direction.LOAD or (ours is Direction.STORE and theirs is Direction.UPDATE):
             party, other = other, party
         pc, other_pc = self._pc(party), self._pc(other)
         if self._is_libraries_own(report, pc, other_pc) or self._is_idle(party):
@@ -205,8 +208,7 @@ class DefectWriter:
             case Hazard.ABSENT_SOURCE:
                 if kernel.roles.in_algorithm(instruction):  # CUB ignores what such a lane gives
                     return None
-                speculation = kernel.roles.speculation(kernel.listing[pc].function)
-                if all(speculation.is_dropped(instruction, first) for first in (False, True)):
+                if self._is_dropped(pc):
                     return None
                 message = (
                     f"{with_mask} and reads from lane {other.thread % _WARP}, which never arrives, "
@@ -226,18 +228,36 @@ class DefectWriter:
                     f"{self._language.same_barrier}"
                 )
             case _:
-                other_pc = self._pc(other)
-                if not kernel.reachability.has_skipped(pc, other_pc):
+                if not (destination := self._destination(report, pc)):
                     return None
-                goes_on = f"never comes, and goes on to {self._line(other_pc)}"
+                goes_on = f"never comes, and goes on to {destination}"
                 message = (
                     f"{with_mask}, but {self._who(other)} {goes_on}. Name only the lanes that come"
                     if report.address
                     else f"{self._who(party)} waits at the barrier at {self._line(pc)}, but "
                     f"{self._who(other)} {goes_on}. {self._language.same_barrier}"
                 )
-                other_pc = None  # wherever it goes, the fault is one
         return Defect("barrier", pc, other_pc, message, report.count)
+
+    def _destination(self, report: Report, meeting: int) -> str | None:
+        """Where a thread that missed a meeting went, unless it only exited or never existed."""
+        kernel, absent = self._kernel, report.other
+        if absent.thread >= math.prod(self._faults.block):
+            return None
+        if absent.place != NONE and kernel.reachability.has_skipped(meeting, self._pc(absent)):
+            return self._line(self._pc(absent))
+        # To fall off the kernel's end is to exit, as far as a barrier is concerned.
+        instruction = kernel.listing[meeting].instruction
+        wants_value = bool(report.address) and ptx.has_result(instruction)
+        if wants_value and self._is_dropped(meeting):
+            return None
+        line = kernel.reachability.line_reached(meeting, may_be_end=wants_value)
+        return f"line {line}" if line else None
+
+    def _is_dropped(self, collective: int) -> bool:
+        instruction, function, *_ = self._kernel.listing[collective]
+        speculation = self._kernel.roles.speculation(function)
+        return all(speculation.is_dropped(instruction, is_first) for is_first in (False, True))
 
     def _is_idle(self, party: Party) -> bool:
         instruction, function, *_ = self._kernel.listing[self._pc(party)]

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import functools
-import linecache
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
+from warplens import ptx
 from warplens.engine._native import Exit
+from warplens.engine.checking.returns import Returns
 
 if TYPE_CHECKING:
     from warplens.engine.kernel import Kernel
-
-_COMMENT = re.compile(r"//.*|/\*.*?\*/|\s#\s.*")
-# Plain statements may come between. A brace in the first column ends the function anyway.
-_EARLY_RETURN = re.compile(r"(?:(?!\bif\b|\n\n)[^{}])*\breturn\b(?![^\n]*\n})")
 
 
 class Reachability:
@@ -35,6 +31,8 @@ class Reachability:
                     if segment.target in (None, callee.index):
                         self._calls[callee.name].append(segment.index)
         self._after = functools.cache(lambda start: _closure(start, following.__getitem__))
+        self._returns = functools.cache(self._read_source)
+        self._may_exit = any(each.instruction.opcode == "exit" for each in kernel.listing)
 
     def has_skipped(self, meeting: int, last_access: int) -> bool:
         """Both are pcs. A thread that only returns early does nothing that others have yet to."""
@@ -46,6 +44,21 @@ class Reachability:
             for later in self._in_kernel(last_access)
             for earlier in self._in_kernel(meeting)
         )
+
+    def line_reached(self, meeting: int, may_be_end: bool) -> int | None:
+        """A line of the kernel that a thread which has missed a meeting must have gone on to."""
+        lines = []
+        for pc in self._in_kernel(meeting):
+            instruction, function, *_ = self._kernel.listing[pc]
+            if self._may_exit or not instruction.positions:
+                return None
+            file, line, _ = instruction.positions[-1]
+            returns = self._returns(function, file)
+            reached = line and not ptx.is_library(file) and returns.surely_reached(line)
+            if not reached or (returns.is_end(reached) and not may_be_end):
+                return None
+            lines.append(reached)
+        return max(lines)
 
     def _callers(self, segment: int) -> list[int]:
         return self._calls[self._function[segment]]
@@ -75,26 +88,14 @@ class Reachability:
                 or not instruction.opcode.startswith(("st", "red", "atom"))
                 or not kernel.roles.uses(function).may_be_merged(instruction)
             )
-        return self._place(later) > self._place(earlier) and not self._precedes_return(later)
-
-    def _precedes_return(self, pc: int) -> bool:
-        """Only the source tells that from a `break`, or from an `if` around the meeting.
-
-        Its statement may stand twice, of which the compiler has kept the later.
-        """
-        instruction, function, *_ = self._kernel.listing[pc]
+        if self._place(later) <= self._place(earlier):
+            return False
         file, line, _ = instruction.positions[-1]
-        own = (each.instruction for each in self._kernel.listing if each.function == function)
-        outermost = (position for each in own for position in each.positions[-1:])
-        start = min(each.line for each in outermost if each.line and each.file == file)
-        lines = [_COMMENT.sub("", text).rstrip() for text in linecache.getlines(file)]
-        statement = "".join(lines[line - 1 : line]).strip()
-        return bool(statement) and any(
-            _EARLY_RETURN.match("\n".join(lines[at : at + 6]).partition(statement)[2])
-            or (at == line - 1 and _EARLY_RETURN.search(statement))
-            for at in range(start - 1, line)
-            if statement in lines[at]
-        )
+        return not self._returns(function, file).follows(line)
+
+    def _read_source(self, function: str, file: str) -> Returns:
+        listing = self._kernel.listing
+        return Returns((each.instruction for each in listing if each.function == function), file)
 
     def _place(self, pc: int) -> list[tuple[int, int]]:
         """These sort in the order of the source."""

@@ -10,6 +10,7 @@ from collections import defaultdict
 from warplens import ptx
 
 _THREAD_INDICES = ("%tid.x", "%tid.y", "%tid.z", "%laneid")
+_BOUNDS = ("setp.l", "setp.g", "setp.h")
 _EFFECTS = ("ld", "atom", "shfl", "vote", "match", "redux", "bar", "call", "tex", "mma", "wmma")
 
 
@@ -52,8 +53,10 @@ class Speculation:
                 continue
             holders.add(name)
             for reader in self._readers[name]:
-                is_reached = self._block_of[reader].index in reached
-                if not (is_reached and self._passes_on(reader, holders, is_first)):
+                passes = self._passes_on(reader, holders, is_first)
+                if passes is None:  # a bound is how one drops what a shuffle had from beyond it
+                    passes = maker.opcode.startswith("ld") and self._admits_many(reader.operands[3])
+                if not passes or self._block_of[reader].index not in reached:
                     is_stopped = True
                 elif not ptx.has_result(reader) or reader.opcode.startswith(_EFFECTS):
                     return False
@@ -61,14 +64,27 @@ class Speculation:
                     pending += ptx.registers_written(reader)
         return is_stopped
 
-    def _passes_on(self, reader: ptx.Instruction, holders: set[str], is_first: bool) -> bool:
+    def _passes_on(self, reader: ptx.Instruction, holders: set[str], is_first: bool) -> bool | None:
+        """None for a choice that may go either way."""
         if reader.opcode in ("and.pred", "or.pred"):
             return self._truth(reader.operands[0], is_first) is None
         if not reader.opcode.startswith("selp"):
             return True
         yes, no, condition = (getattr(each, "name", "") in holders for each in reader.operands[1:])
         truth = self._truth(reader.operands[3], is_first)
-        return condition or (yes and no if truth is None else yes if truth else no)
+        if truth is not None:
+            return condition or (yes if truth else no)
+        return condition or (yes and no) or None
+
+    def _admits_many(self, condition: ptx.Operand) -> bool:
+        """A bound on threads' data does. An option, or a constant bound on an index, may not."""
+        if not (test := self._writer(condition)) or not test.opcode.startswith(_BOUNDS):
+            return False
+        sides = test.operands[1:]
+        is_fixed = any(isinstance(side, ptx.Integer) for side in sides)
+        return not self._varying.isdisjoint(ptx.register_names(sides)) and not (
+            is_fixed and any(map(self._is_index, sides))
+        )
 
     def _is_variable(self, operand: ptx.Operand) -> bool:
         if isinstance(operand, ptx.Address) and operand.base:

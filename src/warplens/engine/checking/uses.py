@@ -1,5 +1,6 @@
 """What becomes of the values that a function loads."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -24,13 +25,10 @@ class Uses:
         compared: list[str] = []
         arguments: list[tuple[ptx.Operand, ...]] = []
         self._writers: defaultdict[str, list[ptx.Instruction]] = defaultdict(list)
-        self._loads: defaultdict[ptx.Operand | None, list[ptx.Instruction]] = defaultdict(list)
         for instruction in self._blocks:
             if instruction.injected:
                 continue
             mnemonic, operands = instruction.opcode.partition(".")[0], instruction.operands
-            if mnemonic in ("ld", "ldu") and isinstance(operands[1], ptx.Address):
-                self._loads[operands[1].base].append(instruction)
             for result in ptx.registers_written(instruction):
                 self._writers[result].append(instruction)
             if mnemonic in _CARRIERS or _is_byte_shift(instruction):
@@ -65,11 +63,11 @@ class Uses:
         if _is_small_stepped_loop(block):
             reach = max([WIDEST_PADDING, *_constant_bounds(block)])
             return -reach, size + reach
+        address = self._rebased(address)
         offsets = sorted(
-            operand.offset - address.offset
-            for other in self._loads[address.base]
+            offset - address.offset
+            for other, offset in self._loads[address.base]
             if self._blocks[other] is block or other.positions == load.positions
-            if isinstance(operand := other.operands[1], ptx.Address)
         )
         low = high = 0
         for offset in offsets:
@@ -77,6 +75,23 @@ class Uses:
         for offset in reversed(offsets):
             low = offset if 0 < low - offset <= WIDEST_PADDING else low
         return low, high + size
+
+    @functools.cached_property
+    def _loads(self) -> defaultdict[object, list[tuple[ptx.Instruction, int]]]:
+        """With their offsets, by base."""
+        loads: defaultdict[object, list[tuple[ptx.Instruction, int]]] = defaultdict(list)
+        for load in self._blocks:
+            if load.opcode.startswith("ld") and isinstance(load.operands[1], ptx.Address):
+                address = self._rebased(load.operands[1])
+                loads[address.base].append((load, address.offset))
+        return loads
+
+    def _rebased(self, address: ptx.Address) -> ptx.Address:
+        """-G puts a part of a large offset into a register."""
+        match self._writers.get(getattr(address.base, "name", "")):
+            case [ptx.Instruction("add.s64", (_, ptx.Register() as base, ptx.Integer(offset)))]:
+                return ptx.Address(base, address.offset + offset)
+        return address
 
     def is_bit_field(self, load: ptx.Instruction) -> bool:
         """Whether it fetches a word only so that some bits can be replaced, and it stored again."""

@@ -309,6 +309,27 @@ TWINS(shared_word_hoisted_from_a_loop, 2, 64) {
   for (int i = GID; i < count; i += 128) out[i] = in[i] * scale;  // race
 }
 
+TWINS(shared_word_chosen_by_data, 1, 64) {
+  __shared__ int limit;
+  if (TID == 0) limit = in[20];  // race
+  mended ? __syncthreads() : __threadfence_block();
+  out[TID] = in[TID] > 3 ? limit : 0;  // race
+}
+
+TWINS(shared_word_chosen_by_the_first, 1, 64) {
+  __shared__ int last;
+  if (TID == 63) last = in[20];  // race
+  mended ? __syncthreads() : __threadfence_block();
+  out[TID] = TID == 0 ? last : 0;  // race
+}
+
+QUIET(word_of_the_first_warp, 2, 128) {
+  __shared__ int word;
+  if (TID == 0) word = in[1];
+  __syncwarp();
+  out[GID] = in[GID] + (TID < 32 ? word : 0);
+}
+
 QUIET(own_slots, 2, 64) {
   __shared__ int s[64][5];
   for (int i = 0; i < 5; ++i) s[TID][i] = in[GID + i];

@@ -37,6 +37,8 @@ constexpr int kWords = 4096, kBytes = kWords * sizeof(int);
 
 #define TID int(threadIdx.x)
 #define GID int(blockIdx.x * blockDim.x + threadIdx.x)
+#define RETURN_BEYOND(limit) \
+  if (GID >= (limit)) return
 
 struct Case {
   std::string name;

@@ -77,6 +77,29 @@ TWINS(barrier_in_a_callee, 1, 64) {
   out[TID] = in[TID] + value;
 }
 
+TWINS(barrier_within_a_reductions_branch, 1, 128) {
+  __shared__ int s[128];
+  s[TID] = in[TID];
+  __syncthreads();
+  for (int d = 64; d > 0; d /= 2) {
+    if (TID < d) {
+      s[TID] += s[TID + d];
+      if (!mended) __syncthreads();  // barrier
+    }
+    if (mended) __syncthreads();
+  }
+  if (TID == 0) out[blockIdx.x] = s[0];
+}
+
+TWINS(barrier_skipped_by_idle_threads, 1, 64) {
+  if (mended || TID < 32) __syncthreads();  // barrier
+  if (TID == 0) out[blockIdx.x] = in[0];
+}
+
+TWINS(full_mask_in_the_last_branch, 1, 32) {
+  if (TID < 16) out[TID] = __shfl_sync(mended ? 0xffff : 0xffffffff, in[TID], 0);  // barrier
+}
+
 TWINS(full_mask_in_a_branch, 1, 32) {
   int value = in[TID];
   if (TID < 16) value += __shfl_xor_sync(mended ? 0xffff : 0xffffffff, value, 1);  // barrier
@@ -206,6 +229,12 @@ QUIET(exit_at_either_of_two_checks, 1, 64) {
   }
   __syncthreads();
   *result = value;
+}
+
+QUIET(exit_through_a_macro, 2, 64) {
+  RETURN_BEYOND(100);
+  __syncthreads();
+  out[GID] = in[GID];
 }
 
 QUIET(exit_by_falling_off_the_end, 2, 64) {

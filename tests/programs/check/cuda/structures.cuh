@@ -75,6 +75,16 @@ QUIET(swap_padded_structures, 1, 32) {
   out[TID] = s[TID].z;
 }
 
+QUIET(choose_among_padded_structures, 1, 32) {
+  __shared__ Small s[32];
+  fill(s[TID], in[TID] * 7 % 11);
+  for (int d = 16; d > 0; d /= 2) {
+    __syncthreads();
+    if (TID < d) s[TID] = s[TID].value > s[TID + d].value ? s[TID] : s[TID + d];
+  }
+  if (TID == 0) *reinterpret_cast<Small*>(out) = s[0];
+}
+
 QUIET(vector_filled_by_one_thread, 1, 64) {
   __shared__ float4 s[64];
   s[TID].x = in[TID], s[TID].y = 1;

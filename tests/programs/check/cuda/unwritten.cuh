@@ -183,6 +183,13 @@ TWINS(field_never_set, 1, 32) {
   out[TID] = other.x * other.y + other.z * other.w;
 }
 
+TWINS(structure_never_set, 1, 32) {
+  __shared__ float3 s[32];
+  if (mended || TID < 31) s[TID] = {1, 2, 3};
+  __syncthreads();
+  reinterpret_cast<float3*>(out)[TID] = s[31 - TID];  // uninitialized
+}
+
 __device__ int zero_at_start[64];
 QUIET(device_variables_start_as_zero, 1, 64) { out[TID] = zero_at_start[TID]++; }
 

@@ -213,6 +213,25 @@ TWINS(barrier_in_an_uneven_loop) {
   out[GID] = sum;
 }
 
+TWINS(barrier_within_a_reductions_branch) {
+  local int s[64];
+  s[LID] = in[GID];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (int d = 32; d > 0; d /= 2) {
+    if (LID < d) {
+      s[LID] += s[LID + d];
+      if (!MENDED) barrier(CLK_LOCAL_MEM_FENCE);  // barrier
+    }
+    if (MENDED) barrier(CLK_LOCAL_MEM_FENCE);
+  }
+  if (LID == 0) out[GROUP] = s[0];
+}
+
+TWINS(barrier_skipped_by_idle_threads) {
+  if (MENDED || LID < 32) barrier(CLK_LOCAL_MEM_FENCE);  // barrier
+  if (LID == 0) out[GROUP] = in[0];
+}
+
 int mirrored(local int* s, int value, int last) {
   s[LID] = value;
   barrier(CLK_LOCAL_MEM_FENCE);  // barrier
