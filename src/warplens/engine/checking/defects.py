@@ -270,7 +270,12 @@ class DefectWriter:
         if kernel.roles.is_triton and _distance(report) < 2:
             return self._is_tritons_own(report)
         if report.hazard is Hazard.SAME_VALUE:
-            return all(i.positions and ptx.is_library(i.positions[0].file) for i in instructions)
+            return all(
+                ptx.is_library(each.positions[0].file)
+                if each.positions
+                else kernel.roles.is_algorithm
+                for each in instructions
+            )
         # CUB's own kernels scatter the items that they do not want to one spare slot.
         if kernel.roles.is_algorithm and _is_shared(report):
             return all(map(kernel.roles.in_algorithm, instructions))
