@@ -9,10 +9,11 @@ import math
 import re
 from collections.abc import Iterator
 
+# Built-ins have no lines. They come optimised, and so may use a load more than once.
 _LOAD = (
     r"^  (?P<old>%\d+) = load (?P<volatile>(?:volatile )?)"
-    r"(?P<vector><(?P<length>\d+) x (?P<element>\w+)>), "
-    r"(?P<pointer>(?P<space>ptr addrspace\([13]\)) .*), align (?P<align>\d+)(?P<notes>.*)\n"
+    r"(?P<vector><\d+ x (?P<element>\w+)>), "
+    r"(?P<pointer>(?P<space>ptr addrspace\([13]\)) .*), align (?P<align>\d+)(?P<notes>.*!dbg.*)\n"
 )
 _ASSIGNMENT = re.compile(
     _LOAD + r"(?P<edits>(?:  %\d+ = shufflevector .* poison, .*\n)?  (?P<new>%\d+) = "
