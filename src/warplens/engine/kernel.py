@@ -10,8 +10,6 @@ import numpy as np
 
 from warplens.engine import _native
 from warplens.engine.assembler import Watch, arrange, assemble
-from warplens.engine.checking.reachability import Reachability
-from warplens.engine.checking.roles import Roles
 from warplens.engine.environment import PLAIN, Environment
 from warplens.engine.launch import Launch
 from warplens.engine.lowering import Routine, lower
@@ -19,6 +17,7 @@ from warplens.engine.results import Dim3, Listed
 
 if TYPE_CHECKING:
     from warplens.engine.capture import Capture
+    from warplens.engine.checking.study import Study
     from warplens.engine.device import LoadedModule
 
 # ptxas keeps in registers much that stays in our frames, such as arguments.
@@ -72,12 +71,10 @@ class Kernel:
         return self._programs[watch]
 
     @functools.cached_property
-    def roles(self) -> Roles:
-        return Roles(self)
+    def study(self) -> Study:
+        from warplens.engine.checking.study import Study  # which only a checked run needs
 
-    @functools.cached_property
-    def reachability(self) -> Reachability:
-        return Reachability(self)
+        return Study(self)
 
     @functools.cached_property
     def runs(self) -> bytes:

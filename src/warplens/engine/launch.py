@@ -12,7 +12,6 @@ import numpy as np
 
 from warplens.engine import _native, uniforms
 from warplens.engine.assembler import Watch
-from warplens.engine.checking.defects import DefectWriter
 from warplens.engine.faults import FaultWriter
 from warplens.engine.lowering.symbols import WINDOWS
 from warplens.engine.memory import Allocation
@@ -81,7 +80,7 @@ class Launch:
         self._faults = FaultWriter(kernel, grid, block, shared, cooperative)
         self._checker = None
         if written := device.memory.written:
-            roles = kernel.roles
+            roles = kernel.study.roles
             self._checker = _native.Checker(
                 roles.of_sites, roles.of_segments, written, roles.hands_over
             )
@@ -146,7 +145,9 @@ class Launch:
     def _defects(self) -> list[Defect]:
         if not self._checker or not (reports := self._checker.reports()):
             return []
-        return DefectWriter(self.kernel, self._faults).describe_all(reports)
+        from warplens.engine.checking import defects
+
+        return defects.among(reports, self.kernel, self._faults)
 
     def _stream(self) -> tuple[bytes | None, bool]:
         capture = self._capture

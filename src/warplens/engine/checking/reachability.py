@@ -86,7 +86,7 @@ class Reachability:
             return (
                 here in self._after(here)
                 or not instruction.opcode.startswith(("st", "red", "atom"))
-                or not kernel.roles.uses(function).may_be_merged(instruction)
+                or not kernel.study.uses(function).may_be_merged(instruction)
             )
         if self._place(later) <= self._place(earlier):
             return False

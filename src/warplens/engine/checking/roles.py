@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import functools
 import re
 from array import array
 from collections.abc import Iterable
@@ -12,8 +11,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from warplens import ptx
 from warplens.engine._native import Direction, Exit, Space
 from warplens.engine.checking import openmp
-from warplens.engine.checking.spares import Spares
-from warplens.engine.checking.speculation import Speculation
 from warplens.engine.checking.uses import WIDEST_PADDING, Uses
 from warplens.engine.lowering.access import SCOPES
 from warplens.engine.lowering.emitter import flatten
@@ -26,8 +23,6 @@ if TYPE_CHECKING:
 
 _SHUFFLES = (None, "up", "down", "bfly", "idx")
 _HANDS_OVER = re.compile(r"membar|fence|mbarrier|.*\.(release|acq_rel)\b").match
-_ALGORITHMS = re.compile(r"(?:^|/)(?:cub|thrust)/|^_ZN(?:3cub|6thrust)").search
-_LEFT_BY_HEADERS = re.compile(r"_ZN\d+_INTERNAL_.*(?:3cub|6thrust)").match
 
 
 class _Part(enum.IntEnum):
@@ -77,26 +72,10 @@ class _Role(NamedTuple):
 class Roles:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
-        functions = kernel.module.unedited.functions
-        self.uses = functools.cache(lambda name: Uses(functions[name]))
-        self.spares = functools.cache(lambda name: Spares(functions[name]))
-        self.speculation = functools.cache(lambda name: Speculation(functions[name]))
+        self._uses, self._authors = kernel.study.uses, kernel.study.authors
         by_function: dict[str, list[ptx.Instruction]] = {}
         for listed in kernel.listing:
             by_function.setdefault(listed.function, []).append(listed.instruction)
-        entry = functions[kernel.name]
-        files = {
-            item.positions[-1].file
-            for item in entry.body
-            if isinstance(item, ptx.Instruction) and item.positions
-        }
-        # Of the compilers that give lines of Python, only Triton's fixes the size of a block.
-        is_python = any(file.endswith(".py") for file in files)
-        self.is_triton: bool = is_python and "reqntid" in entry.directives
-        self.is_algorithm: bool = bool(_ALGORITHMS(kernel.name))
-        """Whether the kernel is one of Thrust's or CUB's own."""
-        self._may_have_cub = any(map(_LEFT_BY_HEADERS, kernel.module.variables))
-        self._is_libraries = bool(files) and all(map(ptx.is_library, files))
         self.hands_over = any(
             _HANDS_OVER(listed.instruction.opcode) for listed in kernel.listing
         ) or any(map(_is_partial_barrier, kernel.segments))
@@ -117,7 +96,7 @@ class Roles:
             not self.hands_over
             and not poll.injected
             and poll.opcode.startswith("ld.volatile.shared")
-            and self.uses(function).is_threads_element(poll.original or poll)
+            and self._uses(function).is_threads_element(poll.original or poll)
         )
 
     def _role(self, site: Site) -> _Role:
@@ -130,13 +109,13 @@ class Roles:
         writes = site.direction is not Direction.LOAD
         role = _Role(part, writes, passes_cache=writes, pattern=(1 << site.size) - 1)
         if site.direction is not Direction.STORE:
-            role = self._reading(role, site, instruction, self.uses(function))
+            role = self._reading(role, site, instruction, self._uses(function))
         if part in (_Part.INIT, _Part.COPY, _Part.BULK_COPY):
             return role
         if "mbarrier" in words or site.direction is Direction.UPDATE or part > _Part.INIT:
             role = role._replace(kind=writes + _atomic(site), passes_cache=True)
         if words[0] in ("ld", "st", "atom", "red"):
-            role = self._synchronising(role, site, instruction, self.uses(function))
+            role = self._synchronising(role, site, instruction, self._uses(function))
         return role
 
     def _reading(self, role: _Role, site: Site, instruction: ptx.Instruction, uses: Uses) -> _Role:
@@ -158,14 +137,16 @@ class Roles:
                 role = role._replace(copied=0)
             elif copied & ~used:
                 begin, end = uses.surroundings(instruction, site.size)
-                slack = WIDEST_PADDING * self.in_algorithm(instruction)  # they move them as words
+                slack = WIDEST_PADDING * self._authors.in_algorithm(
+                    instruction
+                )  # they move them as words
                 role = role._replace(around_begin=begin - slack, around_end=end + slack)
         elif role.part is not _Part.BULK_COPY and ".bulk" not in instruction.opcode:
             is_blind = ".exch" in instruction.opcode and not _is_read(instruction, uses)
             role = role._replace(used=not is_blind)
             if mnemonic in ("atom", "red") and ".add" in instruction.opcode:  # each byte counts
                 role = role._replace(element_bytes=1, used=role.pattern)
-        if site.space is Space.SHARED and self.reads_whole_tiles(instruction):
+        if site.space is Space.SHARED and self._authors.reads_whole_tiles(instruction):
             role = role._replace(used=0, copied=0)
         return role
 
@@ -202,20 +183,6 @@ class Roles:
             releases=releases,
             passes_cache=writes or passes_cache or strength >= _Strength.ATOMIC,
         )
-
-    def reads_whole_tiles(self, instruction: ptx.Instruction) -> bool:
-        """A library does so in its own shared memory, and drops what lies past the last item."""
-        if self.is_triton or self.in_algorithm(instruction):
-            return True
-        if not instruction.positions:  # nothing tells CUB's loads from the program's
-            return self._may_have_cub and instruction.opcode.startswith("ld.")
-        return self._is_libraries and all(ptx.is_library(p.file) for p in instruction.positions)
-
-    def in_algorithm(self, instruction: ptx.Instruction) -> bool:
-        files = [position.file for position in instruction.positions]
-        if not files:
-            return self.is_algorithm
-        return ptx.is_library(files[0]) and any(map(_ALGORITHMS, files))
 
 
 def _part(words: list[str], site: Site) -> _Part:

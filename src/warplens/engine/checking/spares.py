@@ -5,10 +5,10 @@ its stores so that only one of them writes. What the spare threads have loaded c
 """
 
 import operator
-from collections import defaultdict
 from collections.abc import Callable
 
 from warplens import ptx
+from warplens.engine.checking.wiring import Wiring
 
 _WARP = 32
 _OPERATIONS: dict[str, Callable[[int, int], int]] = {
@@ -22,15 +22,8 @@ _OPERATIONS: dict[str, Callable[[int, int], int]] = {
 class Spares:
     """Of a kernel whose blocks have one dimension."""
 
-    def __init__(self, function: ptx.Function) -> None:
-        self._readers: defaultdict[str, list[ptx.Instruction]] = defaultdict(list)
-        self._writers: defaultdict[str, list[ptx.Instruction]] = defaultdict(list)
-        for instruction in function.body:
-            if isinstance(instruction, ptx.Instruction):
-                for name in ptx.registers_read(instruction):
-                    self._readers[name].append(instruction)
-                for name in ptx.registers_written(instruction):
-                    self._writers[name].append(instruction)
+    def __init__(self, wiring: Wiring) -> None:
+        self._readers, self._writers = wiring.readers, wiring.writers
 
     def drops(self, load: ptx.Instruction, thread: int) -> bool:
         """Whether all that the value could affect is guarded against this thread."""

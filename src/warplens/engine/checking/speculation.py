@@ -5,9 +5,9 @@ choose afterwards. Every thread then seems to read what, in the source, one thre
 """
 
 import functools
-from collections import defaultdict
 
 from warplens import ptx
+from warplens.engine.checking.wiring import Wiring
 
 _THREAD_INDICES = ("%tid.x", "%tid.y", "%tid.z", "%laneid")
 _BOUNDS = ("setp.l", "setp.g", "setp.h")
@@ -17,16 +17,9 @@ _EFFECTS = ("ld", "atom", "shfl", "vote", "match", "redux", "bar", "call", "tex"
 class Speculation:
     """It knows two threads: the launch's first, and an ordinary one that no `==` picks out."""
 
-    def __init__(self, function: ptx.Function) -> None:
-        self._blocks = ptx.ControlFlow(function).blocks
-        self._block_of = {each: block for block in self._blocks for each in block.instructions}
-        self._readers: defaultdict[str, list[ptx.Instruction]] = defaultdict(list)
-        self._writers: defaultdict[str, list[ptx.Instruction]] = defaultdict(list)
-        for instruction in self._block_of:
-            for name in ptx.registers_read(instruction):
-                self._readers[name].append(instruction)
-            for name in ptx.registers_written(instruction):
-                self._writers[name].append(instruction)
+    def __init__(self, wiring: Wiring) -> None:
+        self._blocks, self._block_of = wiring.blocks, wiring.block_of
+        self._readers, self._writers = wiring.readers, wiring.writers
         self._varying: set[str] = set()
         pending = list(_THREAD_INDICES)
         for name in pending:

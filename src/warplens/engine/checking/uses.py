@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from warplens import ptx
+from warplens.engine.checking.wiring import Wiring
 
 # Compilers take structures apart and pack them again with these.
 _CARRIERS = ("mov", "cvt", "prmt", "shl", "shr", "and", "or", "bfi", "bfe")
@@ -16,21 +17,17 @@ _LARGEST_STRUCTURE = 256
 
 
 class Uses:
-    def __init__(self, function: ptx.Function) -> None:
-        self._flow = ptx.ControlFlow(function).blocks
-        self._blocks = {each: block for block in self._flow for each in block.instructions}
+    def __init__(self, wiring: Wiring) -> None:
+        self._flow, self._blocks, self._writers = wiring.blocks, wiring.block_of, wiring.writers
         self._sources: defaultdict[str, list[str]] = defaultdict(list)
         used: list[str] = []
-        stored = [formal.name for formal in function.signature.results]
+        stored = [formal.name for formal in wiring.function.signature.results]
         compared: list[str] = []
         arguments: list[tuple[ptx.Operand, ...]] = []
-        self._writers: defaultdict[str, list[ptx.Instruction]] = defaultdict(list)
         for instruction in self._blocks:
             if instruction.injected:
                 continue
             mnemonic, operands = instruction.opcode.partition(".")[0], instruction.operands
-            for result in ptx.registers_written(instruction):
-                self._writers[result].append(instruction)
             if mnemonic in _CARRIERS or _is_byte_shift(instruction):
                 for result in ptx.registers_written(instruction):
                     self._sources[result] += ptx.register_names(operands[1:])
