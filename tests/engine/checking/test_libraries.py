@@ -6,6 +6,7 @@ from tests.engine.checking.launching import kinds
 from tests.engine.kernels import source
 from warplens import ptx
 from warplens.engine.checking.spares import Spares
+from warplens.engine.checking.wiring import Wiring
 
 # A byte is written, and the one after it is padding.
 LOAD_STRUCTURE = """st.shared.u8 [%own], 1; ld.shared.v2.u8 {%h1, %h2}, [%own];
@@ -34,5 +35,5 @@ def test_padding_may_pass_between_lanes_but_not_into_a_sum():
 def test_a_thread_is_spare_if_its_index_keeps_it_from_every_effect(ending, keepers):
     function = ptx.Module(source(LOAD_ELEMENT + ending)).functions["k"]
     load = next(each for each in function.body if each.opcode.startswith("ld.global"))
-    spares = Spares(function)
+    spares = Spares(Wiring(function))
     assert [t for t in range(128) if not spares.drops(load, t)] == list(range(keepers))
