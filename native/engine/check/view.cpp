@@ -1,6 +1,7 @@
 #include "view.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 namespace warplens::check {
@@ -32,6 +33,13 @@ void simplify(std::vector<Fact>& facts, Time settled) {
   facts.resize(kept);
 }
 
+// Of two equal trees, all views take the same one. They then come to share their nodes, which a
+// join skips.
+const Tree* choose(const Tree& a, bool a_will_do, const Tree& b, bool b_will_do) {
+  if (a_will_do && b_will_do) return std::less<>()(a.get(), b.get()) ? &a : &b;
+  return a_will_do ? &a : b_will_do ? &b : nullptr;
+}
+
 Tree leaf(Word block, Time settled, std::vector<Fact> facts) {
   return Tree(Node{block, 0, {}, settled, std::move(facts)});
 }
@@ -42,9 +50,8 @@ Tree join_leaves(const Tree& a, const Tree& b) {
   std::merge(a->facts.begin(), a->facts.end(), b->facts.begin(), b->facts.end(), facts.begin(),
              precedes);
   simplify(facts, settled);
-  for (const Tree* old : {&b, &a}) {
-    if ((*old)->settled == settled && (*old)->facts == facts) return *old;
-  }
+  auto will_do = [&](const Tree& old) { return old->settled == settled && old->facts == facts; };
+  if (const Tree* old = choose(a, will_do(a), b, will_do(b))) return *old;
   return leaf(a->prefix, settled, std::move(facts));
 }
 
@@ -52,16 +59,16 @@ Tree branch(Word prefix, Word bit, Tree low, Tree high) {
   return Tree(Node{prefix, bit, {std::move(low), std::move(high)}, 0, {}});
 }
 
-// Returns `b` itself if that will do, so that views that learn from each other come to share nodes.
 Tree join(const Tree& a, const Tree& b) {
   if (a == b || !a) return b;
   if (!b) return a;
   if (a->bit == b->bit && a->prefix == b->prefix) {
     if (!a->bit) return join_leaves(a, b);
     Tree low = join(a->children[0], b->children[0]), high = join(a->children[1], b->children[1]);
-    for (const Tree* old : {&b, &a}) {
-      if ((*old)->children[0] == low && (*old)->children[1] == high) return *old;
-    }
+    auto will_do = [&](const Tree& old) {
+      return old->children[0] == low && old->children[1] == high;
+    };
+    if (const Tree* old = choose(a, will_do(a), b, will_do(b))) return *old;
     return branch(a->prefix, a->bit, std::move(low), std::move(high));
   }
 
