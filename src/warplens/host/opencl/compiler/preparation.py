@@ -12,6 +12,7 @@ _EXPORTED = re.compile(
 )
 _CALL = re.compile(rf"^(  (?:%\d+ = )?(?:tail )?call [^@\n]*({ir.SYMBOL})\(.*\))", re.MULTILINE)
 _SYNCHRONISES = re.compile(r"@llvm\.nvvm\.(?:bar|membar)|\b(?:bar\.sync|membar|fence)\b")
+_LOCAL_VARIABLE = re.compile(r"^(@\S+ = [\w ]*addrspace\(3\)) global\b", re.MULTILINE)
 _RESTRICTED = re.compile(r"(?<=addrspace\([13]\)) noalias\b([^,%]*(%\d+))")
 
 
@@ -23,6 +24,8 @@ def for_linking(code: str) -> str:
 def for_optimising(code: str) -> str:
     """For a whole program, of which only the kernels are seen from outside."""
     code = elements.apart(_with_inlining(_EXPORTED.sub(r"\1internal ", code)))
+    # A read of a local variable that nothing writes must stay, for --check to find it.
+    code = _LOCAL_VARIABLE.sub(r"\1 externally_initialized global", code)
     return _with_shared_memory(code) if _SYNCHRONISES.search(code) else code
 
 
