@@ -92,3 +92,15 @@ def test_races_in_triton_are_at_their_lines(check, rows):
     assert found == [("race", *place(MISTAKES, mark)) for mark in marks]
     messages = rows(f"SELECT message {DEFECTS} AND kernel = 'shift'")
     assert "tl.debug_barrier()" in messages[0][0]
+
+
+def test_a_remedy_in_numba_names_its_barrier(check, rows):
+    check(sys.executable, MISTAKES, "numba_reverse")
+    ((message,),) = rows(f"SELECT message {DEFECTS}")
+    assert "Put cuda.syncthreads() between them" in message
+
+
+def test_an_autotuners_trials_are_not_reported(check, rows):
+    done = check(sys.executable, MISTAKES, "triton_tuned")
+    assert (done.stdout, done.returncode) == ("{'races': False}\n", 0), done.stderr
+    assert rows(f"SELECT message {DEFECTS}") == []

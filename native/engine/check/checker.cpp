@@ -19,7 +19,8 @@ bool is_shared(Address address) { return address - kSharedWindow < kWindowSize; 
 
 Checker::Checker(std::vector<Role> roles, std::vector<Exchange> exchanges, Written& written,
                  bool hands_over)
-    : roles_(std::move(roles)),
+    : reports(roles),
+      roles_(std::move(roles)),
       exchanges_(std::move(exchanges)),
       written_(written),
       global_thinning_{8, hands_over ? kSameThread : kSameGrid},

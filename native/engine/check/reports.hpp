@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "history.hpp"
+#include "roles.hpp"
 
 namespace warplens::check {
 
@@ -34,15 +35,17 @@ struct Report {
   Hazard hazard;
   Party party, other;
   Address address;     // or a member mask
-  uint64_t count = 0;  // of lanes
-  // So that a lane counts once, however many others it meets.
-  uint64_t event = 0;
-  Mask counted = 0;
+  uint64_t count = 0;  // of lanes, but for those that a report of the same lines has counted
 };
 
 class Reports {
  public:
-  void begin_event() { ++event_; }
+  explicit Reports(const std::vector<Role>& roles) {
+    for (const Role& role : roles) lines_.push_back(role.line);
+  }
+
+  // A lane counts once in an event, however many accesses of a line it clashes with.
+  void begin_event() { counted_.clear(); }
 
   void add(Hazard hazard, Party party, Party other, Address address, Mask lanes) {
     const Distance distance = party.block != other.block                       ? kSameGrid
@@ -50,9 +53,11 @@ class Reports {
                                                                                : kSameWarp;
     const Key key{hazard, party.place, other.place, distance};
     Report& report = all_.try_emplace(key, Report{hazard, party, other, address}).first->second;
-    if (std::exchange(report.event, event_) != event_) report.counted = 0;
-    report.count += count(lanes & ~report.counted);
-    report.counted |= lanes;
+    const bool is_clash = hazard < Hazard::Unwritten;
+    Mask& counted = counted_with(is_clash && hazard != Hazard::SameValue ? Hazard::Race : hazard,
+                                 is_clash ? lines_[other.place] : other.place);
+    report.count += count(lanes & ~counted);
+    counted |= lanes;
   }
 
   std::vector<Report> list() const {
@@ -63,8 +68,22 @@ class Reports {
 
  private:
   using Key = std::tuple<Hazard, Word, Word, Distance>;
+  struct Tally {
+    Hazard hazard;
+    Word other;
+    Mask lanes;
+  };
+
+  Mask& counted_with(Hazard hazard, Word other) {
+    for (Tally& each : counted_) {
+      if (each.hazard == hazard && each.other == other) return each.lanes;
+    }
+    return counted_.emplace_back(Tally{hazard, other, 0}).lanes;
+  }
+
+  std::vector<Word> lines_;  // by site
   std::map<Key, Report> all_;
-  uint64_t event_ = 1;
+  std::vector<Tally> counted_;
 };
 
 }  // namespace warplens::check

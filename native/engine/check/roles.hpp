@@ -31,6 +31,7 @@ struct Role {
   // stores again. The latter may be a structure's padding, unless all around them is unwritten too.
   Word element_bytes, used, copied;
   int32_t around_begin, around_end;  // from a lane's address
+  Word line;                         // a number that the sites of one source line share
 };
 
 enum class Shuffle : Word { None, Up, Down, Butterfly, Index };

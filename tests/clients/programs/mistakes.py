@@ -17,6 +17,16 @@ def numba():
     cuda.synchronize()
 
 
+def numba_reverse():
+    from numba import cuda
+
+    @cuda.jit
+    def reverse(x):
+        x[cuda.threadIdx.x] += x[63 - cuda.threadIdx.x] + 1
+
+    reverse[1, 64](cuda.to_device(np.zeros(64)))
+
+
 def cupy():
     import cupy as cp
 
@@ -73,6 +83,25 @@ def triton():
     total[(2,)](torch.zeros(1), torch.arange(128.0))
     shift[(1,)](torch.arange(129.0))
     stamp[(1,)](torch.zeros(128), torch.zeros(1))
+
+
+def triton_tuned():
+    """Only the configuration that loses, by its extra work, has a race."""
+    import torch
+    import triton
+    import triton.language as tl
+
+    @triton.autotune([triton.Config({"races": True}), triton.Config({"races": False})], key=[])
+    @triton.jit
+    def fill(out, races: tl.constexpr):
+        if races:
+            for step in range(50):
+                tl.atomic_add(out + 2, step)
+                tl.store(out, tl.program_id(0))
+        tl.store(out + 3 + tl.program_id(0), 1)
+
+    fill[(2,)](torch.zeros(8, dtype=torch.int32))
+    print(fill.best_config.kwargs)
 
 
 globals()[sys.argv[1]]()

@@ -147,3 +147,22 @@ def test_a_race_has_both_threads_and_a_count():
 )
 def test_writes_of_one_value_are_told_apart(value, kind):
     assert kinds(f"st.global.u32 [%out], {value};", grid=2) == [kind]
+
+
+def test_a_store_counts_once_however_many_it_clashes_with():
+    (race,) = defects("mad.lo.u32 %r1, %block, 128, %t; st.global.u32 [%out], %r1;", 4, 128)
+    assert race.count == 4 * 128 - 1  # all but the first
+
+
+def test_a_plain_store_beside_atomics_is_told_to_be_one():
+    body = f"{FIRST} @!%p1 ret; @%p2 st.global.u32 [%out], 0; @!%p2 red.global.add.u32 [%out], 1;"
+    (race,) = defects(body, grid=2)
+    assert "Make both atomic" in race.message
+
+
+def test_volatile_data_at_generic_addresses_races():
+    """As -G compiles a step of a reduction that counts on lanes running in step."""
+    body = """cvt.u64.u32 %rd1, %own; cvta.shared.u64 %rd1, %rd1;
+        st.volatile.u32 [%rd1], %t; st.volatile.u32 [%rd1+128], %t; bar.sync 0;
+        ld.volatile.u32 %r1, [%rd1+64]; add.u32 %r1, %r1, 1; st.volatile.u32 [%rd1], %r1;"""
+    assert kinds(body, block=32) == ["race"]

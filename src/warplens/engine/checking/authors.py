@@ -5,6 +5,7 @@ import re
 from warplens import ptx
 
 _ALGORITHMS = re.compile(r"(?:^|/)(?:cub|thrust)/|^_ZN(?:3cub|6thrust)").search
+_NUMBA_TAG = re.compile(r"B\d+v\d+B\d").search
 _LEFT_BY_HEADERS = re.compile(r"_ZN\d+_INTERNAL_.*(?:3cub|6thrust)").match
 
 
@@ -19,6 +20,7 @@ class Authors:
         # Of the compilers that give lines of Python, only Triton's fixes the size of a block.
         is_python = any(file.endswith(".py") for file in files)
         self.is_triton: bool = is_python and "reqntid" in entry.directives
+        self.is_numba: bool = bool(_NUMBA_TAG(kernel))
         self.is_algorithm: bool = bool(_ALGORITHMS(kernel))
         """Whether the kernel is one of Thrust's or CUB's own."""
         self._may_have_cub = any(map(_LEFT_BY_HEADERS, module.variables))

@@ -39,7 +39,7 @@ def among(reports: Iterable[Report], kernel: Kernel, faults: FaultWriter) -> lis
     _drop_later_barriers(merged)
     reads = {faults.source_line(each.pc) for each in merged.values() if each.kind == "race"}
     return [
-        defect
+        dataclasses.replace(defect, count=defect.count or 1)  # a harmless report took its count
         for (kind, lines), defect in merged.items()
         if not (kind == "same_value" and ("race", lines) in merged)
         if not (kind == "uninitialized" and lines <= reads)  # it only came before the write

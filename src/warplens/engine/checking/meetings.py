@@ -1,9 +1,6 @@
 """Barriers and collectives from which a thread is missing."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from warplens import ptx
 from warplens.engine._native import (
@@ -13,9 +10,6 @@ from warplens.engine._native import (
 )
 from warplens.engine.checking.reports import WARP, Interpreter
 from warplens.engine.results import Defect
-
-if TYPE_CHECKING:
-    pass
 
 
 class Meetings(Interpreter):

@@ -1,9 +1,5 @@
 """Races, and reads of unwritten memory."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from warplens import ptx
 from warplens.engine._native import (
     SHARED_WINDOW,
@@ -16,9 +12,6 @@ from warplens.engine.checking.reports import Distance, Interpreter, distance, is
 from warplens.engine.faults import VERBS
 from warplens.engine.layout import RESERVED_SHARED
 from warplens.engine.results import Defect
-
-if TYPE_CHECKING:
-    pass
 
 
 class Races(Interpreter):
@@ -68,6 +61,9 @@ class Races(Interpreter):
                 "Another's write can come between the read and the write, and be lost. "
                 f"Use an atomic, or give each {words.thread} its own place"
             )
+        roles, parties = self._study.roles, (report.party, report.other)
+        if apart is Distance.GRID and sum(roles.is_atomic(each.place) for each in parties) == 1:
+            return "Only one of them is atomic. Make both atomic, or put them in different launches"
         if report.party.place == report.other.place:
             return f"Nothing orders them. Use an atomic, or give each {words.thread} its own place"
         if apart is Distance.GRID:

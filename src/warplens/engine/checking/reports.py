@@ -48,6 +48,12 @@ class Interpreter:
         if self._authors.is_triton:
             only = "tl.debug_barrier()"
             self._language = self._language._replace(barrier=only, warp_barrier=only, fence=only)
+        elif self._authors.is_numba:
+            self._language = self._language._replace(
+                barrier="cuda.syncthreads()",
+                warp_barrier="cuda.syncwarp()",
+                fence="cuda.threadfence()",
+            )
         self._line = faults.source_line
 
     def _who(self, party: Party) -> str:

@@ -67,6 +67,7 @@ class _Role(NamedTuple):
     copied: int = 0
     around_begin: int = 0
     around_end: int = 0
+    line: int = 0
 
 
 class Roles:
@@ -86,16 +87,22 @@ class Roles:
             for poll in polls(instructions)
             if not self._is_compared_as_data(poll, name)
         }
+        self._lines: dict[object, int] = {}
 
-        self.of_sites = _packed(field for site in kernel.unit.sites for field in self._role(site))
+        self._roles = [self._role(site) for site in kernel.unit.sites]
+        self.of_sites = _packed(field for role in self._roles for field in role)
         self.of_segments = _packed(f for segment in kernel.segments for f in _exchange(segment))
+
+    def is_atomic(self, site: int) -> bool:
+        return self._roles[site].kind >= _Strength.ATOMIC
 
     def _is_compared_as_data(self, poll: ptx.Instruction, function: str) -> bool:
         """As in a warp's search for its maximum, which steers a branch but waits for nothing."""
         return (
             not self.hands_over
             and not poll.injected
-            and poll.opcode.startswith("ld.volatile.shared")
+            and poll.opcode.startswith("ld.volatile")
+            and ".global" not in poll.opcode
             and self._uses(function).is_threads_element(poll.original or poll)
         )
 
@@ -107,7 +114,9 @@ class Roles:
         if not (part := _part(words, site)):
             return _Role()
         writes = site.direction is not Direction.LOAD
-        role = _Role(part, writes, passes_cache=writes, pattern=(1 << site.size) - 1)
+        position = ptx.user_position(instruction.positions)
+        line = self._lines.setdefault(position[:2] if position else instruction, len(self._lines))
+        role = _Role(part, writes, passes_cache=writes, pattern=(1 << site.size) - 1, line=line)
         if site.direction is not Direction.STORE:
             role = self._reading(role, site, instruction, self._uses(function))
         if part in (_Part.INIT, _Part.COPY, _Part.BULK_COPY):

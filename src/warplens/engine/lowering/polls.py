@@ -34,7 +34,7 @@ def polls(instructions: list[ptx.Instruction]) -> set[ptx.Instruction]:
             pending.append(instruction.guard)
         if move := _moves_shared(instruction.opcode):
             operands = (operands[0], _SHARED) if move[1] == "ld" else (_SHARED, operands[1])
-        if _passes_on(instruction.opcode):
+        if _passes_on(instruction.opcode) and not _is_volatile_data(instruction):
             pending += operands
         elif operands:
             for result in _names(operands[0]):
@@ -45,6 +45,15 @@ def polls(instructions: list[ptx.Instruction]) -> set[ptx.Instruction]:
             steering.add(name)
             pending += inputs.pop(name, ())
     return {i for i in candidates if i.operands and steering.intersection(_names(i.operands[0]))}
+
+
+def _is_volatile_data(store: ptx.Instruction) -> bool:
+    """-G names no space, but reaches its stack's scalars straight from %SP."""
+    return (
+        store.opcode.startswith("st.volatile")
+        and ".local" not in store.opcode
+        and "%SP" not in ptx.register_names(store.operands[:1])
+    )
 
 
 def _names(operand: ptx.Operand) -> list[str]:
