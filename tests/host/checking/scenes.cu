@@ -58,6 +58,21 @@ void leak(int* out) {
   hoard<<<1, 4>>>(reinterpret_cast<void**>(out));
 }
 
+void leak_from_graph() {
+  cudaStream_t stream;
+  cudaGraph_t graph;
+  cudaGraphExec_t ready;
+  void *freed, *kept;
+  cudaStreamCreate(&stream);
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  cudaMallocAsync(&freed, 100, stream);
+  cudaMallocAsync(&kept, 200, stream);  // graph leak
+  cudaFreeAsync(freed, stream);
+  cudaStreamEndCapture(stream, &graph);
+  cudaGraphInstantiateWithFlags(&ready, graph, 0);
+  cudaGraphLaunch(ready, stream);
+}
+
 int main(int count, char** words) {
   int *out, *in;
   cudaMalloc(&out, 256);
@@ -75,6 +90,7 @@ int main(int count, char** words) {
     if (scene == "fault") crash<<<1, 64>>>(out, 64);
     if (scene == "leak") leak(out);
     if (scene == "async") cudaMallocAsync(&other, 300, 0);  // async leak
+    if (scene == "graph") leak_from_graph();
     if (scene == "static") cudaMalloc(&keeper.memory, 64);
     if (scene == "reset") return cudaDeviceReset();
     if (scene == "killed") raise(SIGKILL);

@@ -67,7 +67,7 @@ def test_a_kernel_that_faults_keeps_its_defects(check, select, options):
 
 
 def test_leaks_are_warnings_by_line(check, select):
-    assert check("leak async static").returncode == 0
+    assert check("leak async graph static").returncode == 0
     leaks = select("line, count, split_part(message, ' ', 1)", "findings WHERE kind = 'leak'")
     assert set(leaks) == {
         (line_of("device leak"), 3, "3,000"),
@@ -76,6 +76,7 @@ def test_leaks_are_warnings_by_line(check, select):
         (line_of("array leak"), 1, "2,048"),
         (line_of("heap leak"), 4, "96"),
         (line_of("async leak"), 1, "300"),
+        (line_of("graph leak"), 1, "200"),
     }
 
 
