@@ -24,7 +24,8 @@ class Arena {
  private:
   void grow(size_t least);
 
-  std::vector<void*> chunks_;
+  std::vector<void*> small_;
+  std::vector<std::pair<void*, size_t>> large_;
   char *next_ = nullptr, *end_ = nullptr;
 };
 

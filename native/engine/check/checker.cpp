@@ -48,7 +48,9 @@ void Checker::access(const Warp& warp, const Access& access) {
   if (UNLIKELY(access.is_part)) footprints.forget();
 
   const bool is_flag = role.kind >= kVolatileWrite && role.part == Part::Plain;
-  if (UNLIKELY(is_flag)) use_flags(warp, block, access, false);
+  if (UNLIKELY(is_flag) && (role.acquiring == Acquiring::AtOnce || !writes(Kind(role.kind)))) {
+    use_flags(warp, block, access, false);
+  }
   if (UNLIKELY(role.part == Part::Matrix)) block.order.meet_all(warp.index);
   if (UNLIKELY(footprint.may_overlap && role.kind == kWrite && access.values)) {
     examine_lanes(warp, access, reports);
@@ -90,15 +92,20 @@ void Checker::examine(const Warp& warp, Resident& block, Word site,
   const bool is_narrow_enough = kIsShared && role.kind >= kNarrowRead;
   const Kind kind = Kind(role.kind - (is_narrow_enough ? kNarrowRead - kAtomicRead : 0));
   Record record{{}, uint8_t(warp.index), block.order.now, block.order.block, site, kind, 0};
-  auto history_at = [&](Address line) -> History& {
-    return kIsShared ? block.memory.at(line).history : histories_.at(line);
-  };
 
+  if (UNLIKELY(found_.size() < parts.size())) found_.resize(parts.size());
+  History** const histories = found_.data();
+  for (size_t index = 0; index < parts.size(); ++index) {
+    const Address line = first_line + parts[index].line;
+    histories[index] = kIsShared ? &block.memory.at(line).history : &histories_.at(line);
+    if (!kIsShared) __builtin_prefetch(histories[index]);
+  }
   if (!kIsShared && UNLIKELY(parts.size() > kFewParts)) {  // so that their cache misses overlap
-    for (const auto& part : parts) __builtin_prefetch(&histories_.at(first_line + part.line));
-    for (const auto& part : parts) __builtin_prefetch(histories_.at(first_line + part.line).end());
+    for (size_t index = 0; index < parts.size(); ++index)
+      __builtin_prefetch(histories[index]->end());
   }
 
+  History** next = histories;
   for (const auto& [offset, piece] : parts) {
     const Address line = first_line + offset;
     if (role.used | role.copied) {
@@ -106,7 +113,7 @@ void Checker::examine(const Warp& warp, Resident& block, Word site,
                                          : written_.missing(line, piece.bytes);
       if (UNLIKELY(missing)) record.piece = piece, report_unwritten(block, record, line, missing);
     }
-    History& history = history_at(line);
+    History& history = **next++;
     if (history.may_conflict(kind, piece.bytes)) {
       record.piece = piece;
       Rivalry(warp, block.order, roles_, reports, record, line, values).examine(history);
@@ -121,11 +128,12 @@ void Checker::examine(const Warp& warp, Resident& block, Word site,
 
   const bool is_copy = role.part == Part::Copy || role.part == Part::BulkCopy;
   if (UNLIKELY(is_copy)) record.time = block.order.tick() | kInFlight;
+  next = histories;
   for (const auto& [offset, piece] : parts) {
     const Address line = first_line + offset;
     if (writes(kind) && kIsShared) block.memory.at(line).initialised |= piece.bytes;
     if (writes(kind) && !kIsShared) written_.mark(line, piece.bytes);
-    History& history = history_at(line);
+    History& history = **next++;
     if (UNLIKELY(is_copy)) {
       const Pipe bulk = writes(kind) ? kBulkWrites : kBulkReads;
       block.copies.issue(warp.index, role.part == Part::Copy ? kSmallCopies : bulk, line,

@@ -61,7 +61,8 @@ class Checker : public Observer {
   Pool pool_;
   Histories histories_;
   Flags flags_;
-  std::vector<Address> words_;
+  std::vector<Address> words_;  // this and the next are scratch
+  std::vector<History*> found_;
   std::unordered_map<const ThreadBlock*, std::unique_ptr<Resident>> residents_;
   const ThreadBlock* latest_block_ = nullptr;
   Resident* latest_ = nullptr;

@@ -39,7 +39,7 @@ void History::erase(ByteMask bytes, uint8_t of_kinds) {
 
 void History::restart(Word block, Time since) {
   const Record* const last = has_copies ? end() : begin();
-  touched = written = crowded = size = kinds = has_copies = 0;
+  touched = written = crowded = size = kinds = has_copies = has_overlaps = 0;
   for (const Record* record = records; record != last; ++record) {
     if (record->block != block || record->time < since) continue;
     note(*record, record->piece.bytes);
@@ -48,7 +48,7 @@ void History::restart(Word block, Time since) {
 }
 
 void History::make_room(Pool& pool, Thinning thinning) {
-  if (size >= thinning.from) {
+  if (size >= thinning.from && has_overlaps) {
     thin(thinning.crowd);
     if (size <= capacity / 2) return;
   }

@@ -92,6 +92,7 @@ struct History {
   uint8_t kinds = 0;
   Kind crowd_kind = kRead;
   bool has_copies = false;
+  bool has_overlaps = false;  // without which there is nothing to thin
 
   Record* begin() const { return records; }
   Record* end() const { return records + size; }
@@ -117,6 +118,7 @@ struct History {
 
  private:
   void note(const Record& record, ByteMask bytes) {
+    has_overlaps |= bool(touched & bytes);
     touched |= bytes;
     if (writes(record.kind)) written |= bytes;
     kinds |= 1 << record.kind;

@@ -22,7 +22,8 @@ void Order::start(Word number, Word warp_count) {
   block = number;
   settled = tick();
   if (!has_views_ && !warps.empty()) return;
-  warps.assign(warp_count, {0, {{kAllLanes, {}}}});
+  warps.resize(warp_count);
+  for (OfWarp& warp : warps) warp.groups.assign(1, {kAllLanes, {}});
   flags_ = {};
   std::fill_n(arrived_, kBarriers, Knowledge{});
   has_views_ = false;
@@ -108,7 +109,11 @@ void Order::open(Word barrier, Mask waiting_warps, bool all_wait) {
 }
 
 void Order::fence(Word warp, Mask lanes, Scope scope, bool acquires, bool releases) {
-  if (acquires && has_views_) {
+  const auto& groups = warps[warp].groups;
+  const bool awaits = std::any_of(groups.begin(), groups.end(), [&](const Group& group) {
+    return group.lanes & lanes && (group.knows.awaiting[kBlock] || group.knows.awaiting[kDevice]);
+  });
+  if (acquires && awaits) {
     update(warp, lanes, [&](Knowledge& knows) {
       for (int within = kBlock; within <= scope; ++within) {
         knows.seen |= std::exchange(knows.awaiting[within], {});

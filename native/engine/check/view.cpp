@@ -46,13 +46,15 @@ Tree leaf(Word block, Time settled, std::vector<Fact> facts) {
 
 Tree join_leaves(const Tree& a, const Tree& b) {
   const Time settled = std::max(a->settled, b->settled);
-  std::vector<Fact> facts(a->facts.size() + b->facts.size());
+  static thread_local std::vector<Fact> scratch;
+  auto& facts = scratch;
+  facts.resize(a->facts.size() + b->facts.size());
   std::merge(a->facts.begin(), a->facts.end(), b->facts.begin(), b->facts.end(), facts.begin(),
              precedes);
   simplify(facts, settled);
   auto will_do = [&](const Tree& old) { return old->settled == settled && old->facts == facts; };
   if (const Tree* old = choose(a, will_do(a), b, will_do(b))) return *old;
-  return leaf(a->prefix, settled, std::move(facts));
+  return leaf(a->prefix, settled, facts);
 }
 
 Tree branch(Word prefix, Word bit, Tree low, Tree high) {
