@@ -30,8 +30,8 @@ class Races(Interpreter):
         if report.hazard is Hazard.SAME_VALUE:
             verb, other_verb = "writes", "writes the same value"
         message = (
-            f"{self._who(party)} {verb} {place} at {self._line(pc)}, and {self._who(other)} "
-            f"{other_verb} there at {self._line(other_pc)}. {self._why(report)}"
+            f"{self._who(party)} at {self._line(pc)} {verb} {place}, and {self._who(other)} "
+            f"at {self._line(other_pc)} {other_verb} there. {self._why(report)}"
         )
         kind = "same_value" if report.hazard is Hazard.SAME_VALUE else "race"
         return Defect(kind, pc, other_pc, message, report.count)
