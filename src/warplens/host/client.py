@@ -5,6 +5,7 @@ import queue
 import re
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -46,6 +47,7 @@ class Client:
         """By thread, the operation whose callback it is running."""
         self._callback_threads: queue.SimpleQueue[Channel | None] = queue.SimpleQueue()
         self._has_callback_thread = False
+        self._allocations_by: Counter[str] = Counter()
         self._lock = threading.Lock()
 
     @contextlib.contextmanager
@@ -62,6 +64,16 @@ class Client:
     def file_of(self, channel: Channel, address: int) -> str:
         """The executable or library that `address` lies in."""
         return channel.locate(address)[0] or self.executable
+
+    def new_origin(self, call: str) -> str:
+        """A name for what a call allocates, such as `cudaMalloc #3`."""
+        with self._lock:
+            self._allocations_by[call] += 1
+            return f"{call} #{self._allocations_by[call]}"
+
+    def new_origin_at(self, place: str) -> str:
+        """The same for a place in the program, whose first allocation needs no number."""
+        return self.new_origin(place).removesuffix(" #1")
 
     def deliver_output(self, channel: Channel) -> None:
         """Have a thread write what kernels have printed."""

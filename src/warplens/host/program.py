@@ -13,13 +13,13 @@ import subprocess
 import sys
 import zlib
 from collections.abc import Sequence
-from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from warplens import cache
 from warplens.errors import WarplensError
 from warplens.host import closed, keeper
+from warplens.host.installation import installed
 
 if TYPE_CHECKING:
     from warplens.host.tasks.capture import Capture
@@ -97,13 +97,6 @@ def closed_libraries_of(name: str) -> list[str]:
             if isinstance(segment, DynamicSegment):
                 needed += [vars(tag)["needed"] for tag in segment.iter_tags("DT_NEEDED")]
     return list(filter(None, map(closed.complaint, needed)))
-
-
-def _library(name: str) -> str:
-    path = str(resources.files("warplens.host") / f"libwarplens-{name}.so")
-    if not Path(path).exists():
-        raise WarplensError(f"{path} is missing. Install warplens again.")
-    return path
 
 
 class Program:
@@ -188,7 +181,7 @@ class Program:
         return self._listable(str(folder)) if os.access(listing, os.R_OK) else None
 
     def _environment(self, address: str, tasks: Capture | None) -> dict[str, str]:
-        shim, opencl = _library("shim"), _library("opencl")
+        shim, opencl = (str(installed(f"libwarplens-{name}.so")) for name in ("shim", "opencl"))
         preload = map(self._listable, [shim, *(tasks.preload if tasks else ())])
 
         def joined(*parts: str | None) -> str:

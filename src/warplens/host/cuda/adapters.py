@@ -52,9 +52,7 @@ def drop_twin(caller: Caller, _: Pointer, address: int) -> None:
 def name_allocation(caller: Caller, _: Pointer, address: int) -> None:
     """The payload is the place in the program that asked for it."""
     if allocation := caller.context.memory.find(address):
-        counts, place = caller.runtime.allocations_by, caller.payload.decode()
-        counts[place] += 1
-        allocation.origin = place if counts[place] == 1 else f"{place} #{counts[place]}"
+        allocation.origin = caller.client.new_origin_at(caller.payload.decode())
 
 
 @api("extractPtx", despite_fault=True)

@@ -32,20 +32,13 @@ class _PointerAttributes(ctypes.Structure):
     _fields_ = (("type", c_int), ("device", c_int), ("on_device", c_size_t), ("on_host", c_size_t))
 
 
-def new_origin(caller: Caller) -> str:
-    """A name for what this call allocates."""
-    counts, name = caller.runtime.allocations_by, caller.public_name
-    counts[name] += 1
-    return f"{name} #{counts[name]}"
-
-
 def allocate(caller: Caller, result: int, size: int, kind: Kind, flags: int = 0) -> Buffer | None:
     """Store the address of new memory at `result`: null if `size` is 0, or if there is no room."""
     caller.store_word(result, 0)
     if not size:
         return None
     runtime = caller.runtime
-    allocation = caller.context.allocate(size, kind, new_origin(caller))
+    allocation = caller.context.allocate(size, kind, caller.client.new_origin(caller.public_name))
     caller.context.memory.note_undefined(allocation)
     caller.note_origin(allocation)
     try:

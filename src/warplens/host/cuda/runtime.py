@@ -2,7 +2,6 @@
 
 import itertools
 import threading
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -100,7 +99,6 @@ class Runtime:
         self.pools = {handle: Pool(kind) for kind, handle in self.default_pools.items()}
         self.settings: dict[str | int, int] = {}
         """Limits by number, and what else the program has set by name."""
-        self.allocations_by: Counter[str] = Counter()
         self.texts: dict[str, int] = {}
         """The addresses of strings that the program has been given."""
         self._ahead_of_legacy: dict[Stream, Operation] = {}

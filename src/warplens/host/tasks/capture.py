@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from warplens.host.device_tasks import Ledger
+from warplens.host.installation import installed
 from warplens.host.tasks import openmp
 from warplens.host.tasks.names import Caveat
-from warplens.host.tasks.spool import DEFAULT_LIMIT_MB, Spool, installed
+from warplens.host.tasks.spool import DEFAULT_LIMIT_MB, Spool
 
 if TYPE_CHECKING:
     from warplens.host.recording.scribe import Scribe
@@ -33,7 +34,7 @@ class Capture:
         split_for: int | None = None,
     ) -> None:
         """Raises if the program could not run as it should."""
-        self._library = installed("libwarplens-tasks.so")
+        self._library = installed("libwarplens-tasks.so", "warplens.host.tasks")
         self.ledger = Ledger()
         self._split_for = split_for
         self._say = say

@@ -9,11 +9,11 @@ import mmap
 import tempfile
 import threading
 import time
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from warplens.errors import WarplensError
+from warplens.host.installation import installed
 
 DEFAULT_LIMIT_MB = 4096
 
@@ -84,16 +84,9 @@ class Spool:
             interval_s = max(_WATCH_S, (time.thread_time() - begin) / _WATCH_SHARE)
 
 
-def installed(name: str) -> Path:
-    path = Path(str(resources.files("warplens.host.tasks") / name))
-    if not path.exists():
-        raise WarplensError(f"{path} is missing. Install warplens again.")
-    return path
-
-
 @functools.cache
 def native() -> ctypes.CDLL:
-    library = ctypes.CDLL(str(installed("libwarplens-tasks-builder.so")))
+    library = ctypes.CDLL(str(installed("libwarplens-tasks-builder.so", "warplens.host.tasks")))
     text, control, builder = ctypes.c_char_p, ctypes.POINTER(Control), ctypes.c_void_p
     signatures: dict[str, tuple[Any, ...]] = {
         "prepare": (None, control),

@@ -82,9 +82,7 @@ class Free(Work):
 
 def allocation(caller: Caller, size: int) -> Allocate:
     require(size)
-    made = caller.runtime.allocations_by
-    made[name := caller.public_name] += 1
-    memory = GraphMemory(caller.runtime, size, f"{name} #{made[name]}")
+    memory = GraphMemory(caller.runtime, size, caller.client.new_origin(caller.public_name))
     caller.note_origin(memory.allocation)
     return Allocate(memory)
 

@@ -9,7 +9,7 @@ from warplens.engine.layout import align
 from warplens.engine.memory import Kind
 from warplens.engine.textures import Format, Image, Level
 from warplens.host.cuda.calls import Caller, DeviceNumber, Flags, Int, Pointer, api
-from warplens.host.cuda.memory import CudaExtent, new_origin
+from warplens.host.cuda.memory import CudaExtent
 from warplens.host.cuda.status import Failure, Status, require
 from warplens.host.cuda.textures import limits
 from warplens.host.cuda.textures.formats import DriverFormat, RuntimeFormat
@@ -108,7 +108,9 @@ def _create(
     shapes = _level_shapes(shape, flags, levels or 1)
     boxes = [(width, height or 1, depth or 1) for width, height, depth in shapes]
     sizes = [align(format_.size * Extent(*each).size, limits.TEXTURE_ALIGNMENT) for each in boxes]
-    allocation = caller.context.allocate(sum(sizes), Kind.DEVICE, new_origin(caller))
+    allocation = caller.context.allocate(
+        sum(sizes), Kind.DEVICE, caller.client.new_origin(caller.public_name)
+    )
     caller.note_origin(allocation)
     starts = itertools.accumulate(sizes, initial=allocation.address)
     placed = tuple(

@@ -59,7 +59,7 @@ def create(caller: Caller, context: InContext, flags: int, size: int, pointer: i
 
 def _allocate(caller: Caller, size: int) -> Allocation:
     """A program gets far ahead of a CPU's kernels, so what it has released may not be free yet."""
-    runtime, origin = caller.runtime, _new_origin(caller)
+    runtime, origin = caller.runtime, caller.client.new_origin(caller.name)
     while True:
         with runtime.lock:
             freeing = next(iter(runtime.frees.values()), None)
@@ -71,20 +71,11 @@ def _allocate(caller: Caller, size: int) -> Allocation:
         caller.context.scheduler.wait(freeing)
 
 
-def _new_origin(caller: Caller) -> str:
-    with caller.runtime.lock:
-        caller.runtime.allocations_by[caller.name] += 1
-        return f"{caller.name} #{caller.runtime.allocations_by[caller.name]}"
-
-
 @api("clNameBufferWARPLENS")
 def name(caller: Caller, buffer: InBuffer, size: int, text: int) -> None:
     """A Python client's adapter gives the place in the program that asked for it."""
     place = caller.load(text, size).decode(errors="replace")
-    with caller.runtime.lock:
-        caller.runtime.allocations_by[place] += 1
-        count = caller.runtime.allocations_by[place]
-    buffer.allocation.origin = place if count == 1 else f"{place} #{count}"
+    buffer.allocation.origin = caller.client.new_origin_at(place)
 
 
 @api("clCreateSubBuffer")

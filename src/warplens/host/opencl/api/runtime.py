@@ -1,7 +1,7 @@
 """The state that OpenCL keeps for a process."""
 
 import threading
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
@@ -43,7 +43,6 @@ class Runtime:
         """Those that have been mapped, and so are within the program's reach."""
         self.frees: dict[Allocation, Operation] = {}
         """Of the buffers that have been released while commands still use them."""
-        self.allocations_by: Counter[str] = Counter()
         self._released: deque[int] = deque()
         self._next_word = 2
 
