@@ -9,6 +9,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
 add_subdirectory(native/engine)
 add_subdirectory(native/shim)
+add_subdirectory(native/gpu)
 add_subdirectory(native/opencl)
 add_subdirectory(native/records)
 add_subdirectory(native/timing)

@@ -6,6 +6,8 @@ if(failed)
   message(FATAL_ERROR "Building needs the nvidia-cuda-runtime and nvidia-cuda-crt wheels")
 endif()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS list_entries.py)
+set(CUDA_HEADERS "${CUDA_HEADERS}" PARENT_SCOPE)
+set(CUDA_ENTRIES "${CMAKE_CURRENT_BINARY_DIR}" PARENT_SCOPE)
 
 add_library(shim SHARED
   channel.cpp driver.cpp driver_entries.cpp launch.cpp memory.cpp opencl.cpp python.cpp

@@ -244,6 +244,8 @@ int obey(int socket, std::string* result) {
         posting->accepted.clear();
         break;
       }
+      case Code::Invoke:
+        give_up("has been taken for a process with a real driver");
       case Code::Map:
         if (!map_device(files, address, b))
           give_up(

@@ -76,6 +76,10 @@ if __name__ == "__main__":
     write(Path(folder, "runtime.inc"), sorted(runtime_names(nm, root / "lib" / "libcudart.so.13")))
     write(Path(folder, "driver.inc"), driver_entries(root / "include"))
     write(Path(folder, "driver_errors.inc"), driver_errors(root / "include" / "cuda.h"))
-    closed = runpy.run_path(str(Path(__file__).parents[2] / "src/warplens/host/closed.py"))
+    host = Path(__file__).parents[2] / "src/warplens/host"
+    closed = runpy.run_path(str(host / "closed.py"))
     write(Path(folder, "closed.inc"), closed["LIBRARIES"])
+    watched = runpy.run_path(str(host / "gpu/watched.py"))["WATCHED"].fullmatch
+    entries = driver_entries(root / "include")
+    write(Path(folder, "watched.inc"), (e for e in entries if watched(e.split(", ")[1])))
     print(root / "include")

@@ -38,6 +38,10 @@ enum class Code : Word {
   Map,       // address, size; comes with the device's file and the mirror file
   Unwind,    // -> the return addresses on the thread's stack, innermost first
   Farewell,  // send one more request on this connection, if the process ends by `exit`
+  // Pointers, start, size, whether it is the program's own call -> the real driver's status, and
+  // that part of the payload. The payload has a name, the arguments, what they point to, and last
+  // the indices of the words that are pointers, and so hold offsets into it.
+  Invoke,
 };
 
 struct Order {

@@ -4,6 +4,7 @@ from tests.analysis.traces import KERNEL, copy, record, recording
 from warplens.analysis import findings, open_trace, summary
 from warplens.analysis.trace import open_reader
 from warplens.errors import WarplensError
+from warplens.host.journal import LaunchRecord
 from warplens.trace.views import COUNTERS
 
 
@@ -15,7 +16,9 @@ def trace(tmp_path_factory):
             copy(bench, stride)
         copy(bench, 32, profiled=False)
         shape = {"grid": (2, 3, 4), "block": (5, 6, 7)}
-        recorder.unrunnable("_Z4lostv", "no PTX", launch=5, process=1, stream=2, **shape)
+        recorder.unlisted(
+            "_Z4lostv", LaunchRecord(5, 1, 2, **shape, shared_bytes=0), "not_run", "no PTX"
+        )
     with open_trace(path) as opened:
         yield opened
 

@@ -10,6 +10,7 @@ from importlib import metadata
 import pytest
 
 from tests.analysis.traces import KERNEL, copy, record, recording
+from warplens.host.journal import LaunchRecord
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +21,9 @@ def trace(tmp_path_factory):
         copy(bench, 32)
         copy(bench, 32, profiled=False)
         shape = {"grid": (1, 1, 1), "block": (1, 1, 1)}
-        recorder.unrunnable("lost", "no PTX", launch=3, process=0, stream=0, **shape)
+        recorder.unlisted(
+            "lost", LaunchRecord(3, 0, 0, **shape, shared_bytes=0), "not_run", "no PTX"
+        )
     return path
 
 

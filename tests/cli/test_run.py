@@ -73,7 +73,7 @@ def test_selection(options, expected, saxpy, warplens_cli, profiled):
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [
-        (["--device", "gpu", "true"], "not available"),
+        (["--device", "gpu", "--check", "true"], "is for the CPU device"),
         (["--arch", "sm_35", "true"], "sm_80"),
         (["--kernels", "(", "true"], "regular expression"),
         (["--launches", "3", "true"], "FIRST:END"),

@@ -13,12 +13,12 @@ import pytest
 from tests.hardware.instructions.record import Gpu
 from warplens import ptx
 from warplens.probe import core, loading
-from warplens.probe.core import streams, tables
-from warplens.probe.core.layout import CONTEXT, WORD
+from warplens.probe.core import streams
+from warplens.probe.core.layout import CONTEXT, SHARDS, WORD
 
 GRID, BLOCK = (5, 4, 3), (16, 3, 1)
 BLOCKS, THREADS = math.prod(GRID), math.prod(GRID) * math.prod(BLOCK)
-UNITS = {None: tables.SHARDS, "block": BLOCKS, "warp": 2 * BLOCKS, "thread": THREADS}
+UNITS = {None: SHARDS, "block": BLOCKS, "warp": 2 * BLOCKS, "thread": THREADS}
 RING_SLOTS = 16  # so few that warps must wait for the host
 ARRAY_WORDS = 1 << 20
 NOT_READY = 600

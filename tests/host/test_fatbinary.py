@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from warplens import toolkit
 from warplens.errors import WarplensError
-from warplens.host.cuda import fatbinary
+from warplens.host import fatbinary
 
 SOURCE = Path(__file__).parent.parent / "programs" / "runtime" / "linked_part.cu"
 TARGETS = [

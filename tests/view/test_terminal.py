@@ -3,6 +3,7 @@ import os
 import re
 
 from tests.analysis.traces import PTX, SOURCE, copy, record, recording
+from warplens.host.journal import LaunchRecord
 from warplens.view.terminal import print_summary
 from warplens.view.text import BOLD, Page
 
@@ -34,7 +35,9 @@ def test_one_cause_is_given_once_for_all_kernels(tmp_path):
     with recording(tmp_path) as (_, recorder):
         for launch, name in enumerate("abc"):
             shape = {"grid": (1, 1, 1), "block": (1, 1, 1)}
-            recorder.unrunnable(name, "no PTX", launch=launch, process=0, stream=0, **shape)
+            recorder.unlisted(
+                name, LaunchRecord(launch, 0, 0, **shape, shared_bytes=0), "not_run", "no PTX"
+            )
     assert re.findall(".*no PTX.*", summary_of(tmp_path)) == [
         "a and 2 more kernels  not profiled: no PTX (3 launches)"
     ]

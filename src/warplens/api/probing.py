@@ -13,9 +13,8 @@ from warplens.errors import WarplensError
 from warplens.host import backend
 from warplens.host.journal import LaunchRecord
 from warplens.host.probing.choice import load_all
-from warplens.host.probing.launch import ProbedLaunch
+from warplens.host.probing.cpu import CpuLaunch, prober_for
 from warplens.host.probing.outlet import Problem
-from warplens.host.probing.prober import Prober
 from warplens.host.probing.probes import Probes
 from warplens.host.recording import Recorder
 from warplens.probe import core, host
@@ -27,8 +26,7 @@ class Probing:
     def __init__(
         self, module: engine.LoadedModule, specifications: Iterable[str | os.PathLike[str]]
     ) -> None:
-        self._module = module
-        self._prober = Prober(Probes(load_all(specifications)), module.device)
+        self._prober = prober_for(Probes(load_all(specifications)), module.device)
         self._numbers = itertools.count()
         weakref.finalize(self, _finish, self._prober.probes)
 
@@ -43,16 +41,14 @@ class Probing:
     ) -> Probed:
         record = LaunchRecord(next(self._numbers), os.getpid(), 0, grid, block, shared_bytes)
         outlet = _Traces(numbers)
-        launch = ProbedLaunch(
-            self._prober, outlet, self._module, kernel, record, prepare, keeps_records=True
-        )
+        launch = CpuLaunch(self._prober, outlet, kernel, record, prepare, keeps_records=True)
         return Probed(launch, outlet.errors)
 
 
 class Probed:
     """A launch, and its probes' results by name."""
 
-    def __init__(self, launch: ProbedLaunch, errors: list[core.ProbeError]) -> None:
+    def __init__(self, launch: CpuLaunch, errors: list[core.ProbeError]) -> None:
         self.launch, self.errors = launch, errors
 
     def results(self, name: str, probe: str | None) -> host.Results:
@@ -103,7 +99,7 @@ class _Traces:
             recorder.probe_results(number, *results)
 
     def probe_problem(
-        self, problem: Problem, launch: int | None = None, kernel: backend.Kernel | None = None
+        self, problem: Problem, launch: int | None = None, kernel: backend.Described | None = None
     ) -> None:
         self.errors.append(problem.error)
         for recorder, number in self._numbers.items():

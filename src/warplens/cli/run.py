@@ -1,4 +1,4 @@
-"""`warplens run`: run a program on the CPU device and record a trace."""
+"""`warplens run`: run a program and record a trace."""
 
 from __future__ import annotations
 
@@ -24,13 +24,20 @@ from warplens.cli.messages import say
 from warplens.errors import WarplensError
 
 if TYPE_CHECKING:
+    from warplens.host.gpu.passage import Passage
     from warplens.host.probing.probes import Probes
     from warplens.host.recording.streams import Streams
+    from warplens.probe.core import Probe
     from warplens.suppressions import Suppression
     from warplens.timing.detail import Detail
 
 _MOST_THREADS = 1024
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_INSTEAD_ON_A_GPU = {
+    "tasks": " A run on a GPU always has the graph of its calls, copies and kernels, for `whatif`.",
+    "check": " NVIDIA's compute-sanitizer checks on a GPU.",
+    "arch": " Choose among GPUs with CUDA_VISIBLE_DEVICES.",
+}
 
 
 @click.command(cls=arguments.TakesProbes, context_settings={"allow_interspersed_args": False})
@@ -43,7 +50,12 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
     help="The trace to write [default: PROGRAM.warplens]",
 )
 @arguments.force
-@click.option("--device", default="cpu", metavar="cpu", help="Where kernels run.")
+@click.option(
+    "--device",
+    type=click.Choice(["cpu", "gpu"], case_sensitive=False),
+    default="cpu",
+    help="Where kernels run. On a GPU, probes count, and `--probe none` gives clean times.",
+)
 @click.option(
     "--threads",
     type=click.IntRange(1, _MOST_THREADS),
@@ -139,15 +151,12 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
     help="Record no more than this for the model [default: 1024]",
 )
 @arguments.detail
-def run(command: Sequence[str], output: Path | None, device: str, **options: Any) -> None:
-    """Run a CUDA or OpenCL program on the CPU, record a trace, and summarise it.
+def run(command: Sequence[str], output: Path | None, **options: Any) -> None:
+    """Run a CUDA or OpenCL program, record a trace, and summarise it.
 
     PROGRAM may also be a script that starts such programs, or a .cu file to compile. With
     --tasks, it may be any parallel program.
     """
-    if device.lower() != "cpu":
-        problem = "is not available in this version" if device.lower() == "gpu" else "is unknown"
-        raise WarplensError(f"--device {device} {problem}. Leave it out to run on the CPU.")
     _note_misplaced_option(command)
     # Arrow's own allocator keeps what it has freed. The program does not inherit this.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
@@ -163,6 +172,7 @@ def profile(
     output: Path | None = None,
     *,
     force: bool = False,
+    device: str = "cpu",
     threads: int | None = None,
     kernels: str | None = None,
     launches: str | None = None,
@@ -185,6 +195,11 @@ def profile(
     from warplens.host.recording import Recorder
 
     name, *rest = command
+    if device == "gpu":
+        _refuse_on_a_gpu(
+            threads=threads, arch=arch, keep_going=keep_going, check=check, shuffle=shuffle,
+            tasks=tasks, simulate=modelling.get("simulate"),
+        )  # fmt: skip
     suppressed = _suppressions(suppressions, check)
     if sarif:
         from warplens.formats.sarif import check_place
@@ -200,16 +215,21 @@ def profile(
             blocks = modelling.get("sample_blocks") or 1
             modelling |= {"simulate": _nearest_gpu(arch), "sample_blocks": blocks}
         streams, detail = _modelling(**modelling)
+        gpu = _passage(probes, cleanup) if device == "gpu" else None
+        usual = architectures.lookup(architectures.DEFAULT if arch is None else arch)
         settings = session.Settings(
-            streams.architecture
+            gpu.machine.architecture
+            if gpu
+            else streams.architecture
             if streams and arch is None
-            else architectures.lookup(architectures.DEFAULT if arch is None else arch),
+            else usual,
             threads or len(os.sched_getaffinity(0)),
             keep_going,
             Selection(_pattern(kernels), *_bounds(launches)),
-            _probes(probes, sample),
+            _probes(probes, sample, gpu.counters.probes if gpu and gpu.counters else ()),
             check=check,
             shuffle=shuffle,
+            gpu=gpu,
         )
         if name.lower().endswith(".cu"):
             scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="warplens-")))
@@ -238,6 +258,7 @@ def profile(
             checked=check,
             shuffle=shuffle,
             suppressions=suppressed,
+            gpu=gpu.machine.gpu if gpu else None,
         )
         status = session.record([name, *rest], recorder, settings, say)
     if streams and (not settings.tasks or settings.tasks.ledger.has_work):
@@ -253,6 +274,28 @@ def profile(
     if sarif and not _write_sarif(path, sarif):
         status = status or 1
     return status
+
+
+def _refuse_on_a_gpu(**options: object) -> None:
+    for name, value in options.items():
+        if value is not None and value is not False:
+            raise WarplensError(
+                f"--{name.replace('_', '-')} is for the CPU device, so leave out either it or "
+                f"--device gpu.{_INSTEAD_ON_A_GPU.get(name, '')}"
+            )
+
+
+def _passage(probes: Sequence[str], cleanup: contextlib.ExitStack) -> Passage:
+    from warplens.host.gpu import machine
+    from warplens.host.gpu.passage import Passage
+
+    found, counters = machine.find(), None
+    if "none" not in map(str.lower, probes):
+        from warplens.host.gpu.counters import Counters
+
+        counters = Counters()
+    scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="warplens-"))
+    return Passage(found, counters, Path(scratch))
 
 
 def _suppressions(paths: Sequence[Path], check: bool) -> Sequence[Suppression]:
@@ -341,8 +384,8 @@ def _default_trace(program: str, force: bool) -> Path:
     return next(path for path in names if force or not os.path.lexists(path))
 
 
-def _probes(names: Sequence[str], sample: str | None) -> Probes | None:
-    if not names:
+def _probes(names: Sequence[str], sample: str | None, own: Sequence[Probe]) -> Probes | None:
+    if not names and not own:
         if sample is not None:
             raise WarplensError("--sample chooses the launches that are probed, so add a --probe.")
         return None
@@ -356,7 +399,7 @@ def _probes(names: Sequence[str], sample: str | None) -> Probes | None:
             "probe every tenth launch of each kernel."
         )
     probes = load_all(names)
-    return Probes(probes, int(every[1]) if every[1] else "shape") if probes else None
+    return Probes(probes, int(every[1]) if every[1] else "shape", own) if probes or own else None
 
 
 def _pattern(kernels: str | None) -> re.Pattern[str] | None:

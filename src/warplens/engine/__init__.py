@@ -6,6 +6,7 @@ from warplens.engine.folding import Folding
 from warplens.engine.kernel import Kernel
 from warplens.engine.launch import Launch
 from warplens.engine.memory import AddressSpace, Allocation, Kind, OutOfMemory
+from warplens.engine.outline import Outline
 from warplens.engine.results import Dim3, Fault, Outcome
 
 __all__ = [
@@ -21,4 +22,5 @@ __all__ = [
     "LoadedModule",
     "OutOfMemory",
     "Outcome",
+    "Outline",
 ]

@@ -70,7 +70,8 @@ class Defect:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    duration_ns: int
+    duration_ns: int | None
+    """None on a GPU, whose times come later."""
     blocks: NDArray[np.uint64]
     """A row for each basic block, with the columns of `BLOCK_COUNTERS`."""
     accesses: NDArray[np.uint64]

@@ -30,12 +30,19 @@ class Launch(Protocol):
         """Whether it only spins on memory that someone else has to write."""
 
 
-class Kernel(Protocol):
+class Described(Protocol):
+    """A kernel, on whichever device."""
+
     @property
     def name(self) -> str: ...
 
     @property
     def module(self) -> ptx.Module: ...
+
+
+class Kernel(Described, Protocol):
+    @property
+    def loaded(self) -> LoadedModule: ...
 
     @property
     def function(self) -> ptx.Function: ...

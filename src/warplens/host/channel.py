@@ -41,6 +41,7 @@ class _Code(enum.IntEnum):
     MAP = enum.auto()
     UNWIND = enum.auto()
     FAREWELL = enum.auto()
+    INVOKE = enum.auto()
 
 
 class Description(NamedTuple):
@@ -74,7 +75,7 @@ class Channel:
     def finish(self, status: int, result: bytes = b"") -> None:
         """Let the call return."""
         self._unsent += _ORDER.pack(_Code.RETURN, status, 0, 0, 0, len(result)) + result
-        self._send()
+        self.flush()
 
     def store(self, address: int, data: bytes) -> None:
         self._order(_Code.STORE, address, payload=data)
@@ -140,6 +141,13 @@ class Channel:
         """Have the thread run a function of the program's. Returns the nanoseconds that it took."""
         return self._ask(_Code.CALL, function, *arguments)
 
+    def invoke(
+        self, block: bytes, pointers: int, start: int, size: int, is_the_programs: bool
+    ) -> tuple[int, bytes]:
+        """Have the thread call a real driver. Returns the status, and a part of `block`."""
+        status = self._ask(_Code.INVOKE, pointers, start, size, is_the_programs, payload=block)
+        return status, self._read(size)
+
     def doubt_launches(self) -> None:
         """Launches that were accepted before may no longer be, so the thread must ask again."""
         self._order(_Code.DOUBT)
@@ -147,6 +155,10 @@ class Channel:
     def map_device(self, address: int, size: int, device_file: int, mirror_file: int) -> None:
         order = _ORDER.pack(_Code.MAP, address, size, 0, 0, 0)
         socket.send_fds(self._socket, [order], [device_file, mirror_file])
+
+    def flush(self) -> None:
+        orders, self._unsent = self._unsent, b""
+        self._socket.sendall(orders)
 
     def close(self) -> None:
         self._socket.close()
@@ -159,12 +171,8 @@ class Channel:
     def _ask(self, code: _Code, *operands: int, payload: bytes = b"") -> int:
         a, b, c, d = (*operands, 0, 0, 0, 0)[:4]
         self._order(code, a, b, c, d, payload)
-        self._send()
+        self.flush()
         return int(_WORD.unpack(self._read(_WORD.size))[0])
-
-    def _send(self) -> None:
-        orders, self._unsent = self._unsent, b""
-        self._socket.sendall(orders)
 
     def _read(self, size: int) -> bytes:
         data = self._reader.read(size)

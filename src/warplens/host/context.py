@@ -20,7 +20,7 @@ from warplens.engine.memory import Allocation, Kind, OutOfMemory
 from warplens.engine.results import Dim3, Outcome
 from warplens.errors import WarplensError
 from warplens.host import tallies, trials
-from warplens.host.backend import Backend, Kernel, Launch, LoadedModule
+from warplens.host.backend import Backend, Kernel, Launch
 from warplens.host.journal import Journal, LaunchRecord
 from warplens.host.operations import Operation, Queue, Scheduler
 from warplens.host.shapes import Extent, Pitched
@@ -73,11 +73,10 @@ class Context:
         self._abandoned = False
         self._probed_launch = None
         if journal.probes:
-            from warplens.host.probing.launch import ProbedLaunch
-            from warplens.host.probing.prober import Prober
+            from warplens.host.probing import cpu
 
-            prober = Prober(journal.probes, backend)
-            self._probed_launch = functools.partial(ProbedLaunch, prober, journal)
+            prober = cpu.prober_for(journal.probes, backend)
+            self._probed_launch = functools.partial(cpu.CpuLaunch, prober, journal)
 
     @property
     def fault(self) -> str | None:
@@ -141,7 +140,6 @@ class Context:
 
     def launch(
         self,
-        module: LoadedModule,
         kernel: Kernel,
         configuration: Configuration,
         arguments: bytes,
@@ -160,7 +158,7 @@ class Context:
             return configuration.prepare(version, arguments, capture)
 
         if self._probed_launch and self.journal.selects(record, kernel.name):
-            launch: Launch = self._probed_launch(module, kernel, record, prepare)
+            launch: Launch = self._probed_launch(kernel, record, prepare)
         elif streams:
             launch = streams.launch(functools.partial(prepare, kernel))
         else:

@@ -7,6 +7,7 @@ import itertools
 import re
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -17,7 +18,7 @@ from warplens.host.recording.listing import Place
 if TYPE_CHECKING:
     from warplens import engine
     from warplens.engine.results import Dim3, Fault, Outcome
-    from warplens.host.backend import Kernel
+    from warplens.host.backend import Described
     from warplens.host.device_tasks import Ledger
     from warplens.host.leaks import Leaks
     from warplens.host.operations import Operation
@@ -77,6 +78,7 @@ class Journal:
         """Takes the calls and activities, if the host's tasks are being recorded."""
         self.probes = probes
         self.streams = recorder.streams
+        self.gpu_launch = recorder.gpu_launch
         self.probe_records = recorder.probe_records
         self.probe_results = recorder.probe_results
         self.failed = False
@@ -84,7 +86,7 @@ class Journal:
         self.skipped: set[int] = set()
         """The ids of operations that never ran, and so are not in the trace."""
         self.launches = 0
-        self.profiled = 0
+        self.selected = 0
         self.next_launch = itertools.count().__next__
         self._recorder = recorder
         self._selection = selection
@@ -99,7 +101,12 @@ class Journal:
         return self._taken[name] and self._selection.takes_launch(record.number)
 
     def finished(
-        self, record: LaunchRecord, kernel: Kernel, outcome: Outcome, is_trial: bool = False
+        self,
+        record: LaunchRecord,
+        kernel: Described,
+        outcome: Outcome,
+        is_trial: bool = False,
+        is_counted: bool = True,
     ) -> None:
         name = kernel.name
         code = cast("engine.Kernel", kernel)  # only what every back end's kernel has is read
@@ -113,9 +120,9 @@ class Journal:
             for defect in self._recorder.defects.count(code, outcome.defects):
                 self._tell_of_defect(defect, record.number)
         for fault in outcome.faults:
-            self._tell_of(fault, kernel, record.number)
+            self._tell_of(fault, code, record.number)
         self.launches += 1
-        self.profiled += profiled
+        self.selected += profiled
         complaint = self._recorder.launch(
             code,
             outcome,
@@ -125,7 +132,7 @@ class Journal:
             grid=record.grid,
             block=record.block,
             shared_bytes=record.shared_bytes,
-            profiled=profiled,
+            profiled=profiled and is_counted,
         )
         if complaint:
             self.tell(complaint)
@@ -141,15 +148,29 @@ class Journal:
     def unrunnable(self, record: LaunchRecord, name: str, cause: str) -> None:
         self.failed = True
         self.tell(f"{trace.demangle(name)} cannot run: {cause}", topic=cause)
-        self._recorder.unrunnable(
-            name,
-            cause,
-            launch=record.number,
-            process=record.process,
-            stream=record.stream,
-            grid=record.grid,
-            block=record.block,
-        )
+        self._recorder.unlisted(name, record, "not_run", cause)
+
+    def uncounted(self, record: LaunchRecord, name: str, excuse: str | None) -> None:
+        """A launch on a GPU, of a kernel whose code need not be known."""
+        self.launches += 1
+        self.selected += self.selects(record, name)
+        self._recorder.unlisted(name, record, "ok", excuse)
+
+    def excuse(self, record: LaunchRecord, name: str, message: str) -> None:
+        self._recorder.finding("not_profiled", message, launch=record.number, kernel=name)
+
+    def guarded(self, action: Callable[[], None]) -> Callable[[], None]:
+        """A bug in it then fails the run, but lets the program go on."""
+
+        def run() -> None:
+            try:
+                action()
+            except ConnectionError:
+                raise
+            except Exception:
+                self.refuse(f"a bug in warplens left work unprofiled:\n{traceback.format_exc()}")
+
+        return run
 
     def activity(self, process: int, operation: Operation) -> None:
         """Record an operation that has just done its work."""
@@ -174,7 +195,7 @@ class Journal:
         )
 
     def probe_problem(
-        self, problem: Problem, launch: int | None = None, kernel: Kernel | None = None
+        self, problem: Problem, launch: int | None = None, kernel: Described | None = None
     ) -> None:
         self.failed = True
         error = problem.error
@@ -215,7 +236,7 @@ class Journal:
         message = f"{place}{what} in {defect.kernel}, launch {launch}: {defect.message}"
         self.tell(message, topic=defect.identity)
 
-    def _tell_of(self, fault: Fault, kernel: Kernel, launch: int) -> None:
+    def _tell_of(self, fault: Fault, kernel: engine.Outline, launch: int) -> None:
         self.failed = True
         place = ""
         if fault.pc is not None:

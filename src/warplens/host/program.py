@@ -11,18 +11,14 @@ import signal
 import socket
 import subprocess
 import sys
-import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from warplens import cache
 from warplens.errors import WarplensError
 from warplens.host import closed, keeper
-from warplens.host.installation import installed
+from warplens.host.surroundings import Surroundings
 
-if TYPE_CHECKING:
-    from warplens.host.tasks.capture import Capture
+Environment = Callable[[Surroundings], dict[str, str]]
 
 _ELF_MAGIC = b"\x7fELF"
 _HEAD_BYTES = 4096
@@ -102,7 +98,7 @@ def closed_libraries_of(name: str) -> list[str]:
 class Program:
     """The program, and all that it starts. Its calls come to `listener`."""
 
-    def __init__(self, command: Sequence[str], tasks: Capture | None = None) -> None:
+    def __init__(self, command: Sequence[str], environment: Environment) -> None:
         self.status: int | None = None
         """Once it has ended: its exit status, or minus the signal that killed it."""
         self.alive = True
@@ -120,7 +116,7 @@ class Program:
             far_end.set_inheritable(True)
             self._keeper = subprocess.Popen(
                 [sys.executable, "-I", "-S", keeper.__file__, str(far_end.fileno()), *command],
-                env=self._environment(address, tasks),
+                env=environment(Surroundings(address, self._resources)),
                 close_fds=False,
             )
 
@@ -163,44 +159,3 @@ class Program:
         """Kill every process that was not let go."""
         self._resources.close()
         self._keeper.wait()
-
-    def _listable(self, path: str) -> str:
-        if " " not in path and ":" not in path:  # LD_PRELOAD would split the path there
-            return path
-        file = os.open(path, os.O_RDONLY)
-        self._resources.callback(os.close, file)
-        return f"/proc/{os.getpid()}/fd/{file}"
-
-    def _folder_of_drivers(self, shim: str, opencl: str) -> str | None:
-        """The shim's soname is `libcuda.so.1`, but programs also open it as `libcuda.so`."""
-        folder = cache.folder("drivers", f"{zlib.crc32(os.fsencode(shim)):08x}").absolute()
-        if not os.access(listing := folder / "warplens.icd", os.R_OK):
-            cache.store(listing, os.fsencode(f"{opencl}\n"))
-        with contextlib.suppress(OSError):  # it is there already, or the cache is read-only
-            (folder / "libcuda.so").symlink_to(shim)
-        return self._listable(str(folder)) if os.access(listing, os.R_OK) else None
-
-    def _environment(self, address: str, tasks: Capture | None) -> dict[str, str]:
-        shim, opencl = (str(installed(f"libwarplens-{name}.so")) for name in ("shim", "opencl"))
-        preload = map(self._listable, [shim, *(tasks.preload if tasks else ())])
-
-        def joined(*parts: str | None) -> str:
-            return ":".join(filter(None, parts))
-
-        given = keeper.given_environment()
-        hooks = self._listable(str(Path(__file__).with_name("python")))
-        drivers = self._folder_of_drivers(shim, opencl)
-        return {
-            **{name: value for name, value in given.items() if name != "OCL_ICD_FILENAMES"},
-            **(tasks.environment() if tasks else {}),
-            "PYTHONPATH": joined(hooks, given.get("PYTHONPATH")),
-            "WARPLENS_PYTHON_HOOKS": hooks,
-            "WARPLENS_CLIENT_CACHE": str(cache.folder("clients").absolute()),
-            "WARPLENS_SOCKET": address,
-            "LD_LIBRARY_PATH": joined(drivers, given.get("LD_LIBRARY_PATH")),
-            # Ours is the only platform, or the program might choose one that records nothing.
-            "OCL_ICD_VENDORS": f"{drivers}/" if drivers else opencl,
-            "LD_PRELOAD": joined(given.get("LD_PRELOAD"), *preload),
-            # AddressSanitizer wants to be loaded first, in case others replace malloc. We do not.
-            "ASAN_OPTIONS": joined("verify_asan_link_order=0", given.get("ASAN_OPTIONS")),
-        }

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import gc
 import math
 import os
-import resource
 import socket
-import struct
 import threading
 import time
 from collections.abc import Callable
@@ -22,6 +19,7 @@ from warplens.host import closed, cuda
 from warplens.host.backend import Backend
 from warplens.host.channel import Channel
 from warplens.host.client import Client
+from warplens.host.connections import Connections
 from warplens.host.context import Context
 from warplens.host.journal import Journal
 from warplens.host.leaks import Leaks
@@ -30,7 +28,6 @@ from warplens.host.operations import Operation
 if TYPE_CHECKING:
     from warplens.host.opencl import api as opencl
 
-_CREDENTIALS = struct.Struct("3i")
 _PATIENCE_S = 5.0
 
 
@@ -57,27 +54,20 @@ class Server:
     ) -> None:
         self.was_called = False
         """Whether any process has asked for a device."""
-        self.suspicions: set[str] = set()
+        self._suspicions: set[str] = set()
         """What may explain a call that was refused, such as an untested version of a client."""
-        self.leaks = Leaks()
+        self._leaks = Leaks()
         self._guarded: set[int] = set()
         """Processes whose adapter tells of a closed library when it is used, not when it loads."""
-        self._listener = listener
         self._new_backend = new_backend
         self._architecture = architecture
         self._journal = journal
         self._processes: dict[int, _Process] = {}
         self._lock = threading.Lock()
-        self._connections: set[socket.socket] = set()
-        self._threads: set[threading.Thread] = set()
         self._ended_work: tuple[int, ...] = ()
         self._cancel_at = math.inf
-        self._any_ended = self._closing = False
-        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with contextlib.suppress(ValueError):  # the program, which has started, keeps its own limit
-            resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-        self._acceptor = threading.Thread(target=self._accept, name="warplens-accept", daemon=True)
-        self._acceptor.start()
+        self._any_ended = False
+        self._connections = Connections(listener, self._serve, journal.refuse)
 
     @property
     def busy(self) -> bool:
@@ -94,48 +84,17 @@ class Server:
 
     def close(self) -> None:
         self.cancel_leftovers(0)
-        self._closing = True
-        with contextlib.suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)
-        self._acceptor.join()
-        for connection in list(self._connections):
-            with contextlib.suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
-        for thread in list(self._threads):
-            thread.join()
+        self._connections.close()
 
-    def _accept(self) -> None:
-        try:
-            while True:
-                self._admit(self._listener.accept()[0])
-        except (OSError, RuntimeError) as error:
-            if not self._closing:
-                self._journal.refuse(
-                    f"no more than {len(self._connections):,} threads can be served ({error}). "
-                    "Each takes a file and a thread, so raise `ulimit -n` and `-u`."
-                )
-                self._listener.close()  # or those that come later would wait for ever
+    def conclude(self, has_exited: bool, has_failed: bool) -> None:
+        """Say what can be said only once the program has ended."""
+        if has_exited:
+            self._journal.leaked(self._leaks)
+        for suspicion in sorted(self._suspicions) if has_failed else ():
+            self._journal.tell(suspicion)
 
-    def _admit(self, connection: socket.socket) -> None:
-        thread = threading.Thread(target=self._serve, args=[connection], daemon=True)
-        self._connections.add(connection)
-        self._threads.add(thread)
+    def _serve(self, channel: Channel, process: int) -> bool:
         try:
-            thread.start()
-        except RuntimeError:
-            self._threads.remove(thread)
-            connection.close()
-            raise
-
-    def _serve(self, connection: socket.socket) -> None:
-        credentials = connection.getsockopt(
-            socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size
-        )
-        process, user, _ = _CREDENTIALS.unpack(credentials)
-        channel, handed_over = Channel(connection), False
-        try:
-            if user != os.geteuid():
-                return
             role, _, _, (identity, thread, posted, *_), payload = channel.receive()
             channel.thread = thread
             if self._takes_report(role.rstrip(b"\0"), os.fsdecode(payload), process):
@@ -151,7 +110,7 @@ class Server:
                     else:
                         cuda.serve(served.cuda, channel, thread)
                         served.client.add_callback_thread(channel)
-                        handed_over = True
+                        return True
         except ConnectionError:
             pass
         except WarplensError as error:
@@ -161,17 +120,13 @@ class Server:
                 f"process {process} can have no device: {error.strerror}. "
                 "Its memory is a large sparse file, so lift any `ulimit -v`, `-f` or `-n`."
             )
-        finally:
-            self._connections.discard(connection)
-            self._threads.discard(threading.current_thread())
-            if not handed_over:
-                channel.close()
+        return False
 
     def _serve_opencl(self, served: _Process, channel: Channel, thread: int) -> None:
         from warplens.host.opencl import api as opencl  # which CUDA programs need not wait for
 
         with self._lock:
-            served.opencl = served.opencl or opencl.Runtime(served.client, self.suspicions.add)
+            served.opencl = served.opencl or opencl.Runtime(served.client, self._suspicions.add)
         opencl.serve(served.opencl, channel, thread)
 
     def _takes_report(self, role: bytes, text: str, process: int) -> bool:
@@ -191,7 +146,7 @@ class Server:
                 self.was_called = True
                 self._journal.tell(text)
             case b"suspicion":
-                self.suspicions.add(text)
+                self._suspicions.add(text)
             case _:
                 return False
         return True
@@ -220,7 +175,7 @@ class Server:
                 served.opencl.abandon_user_events()
             context.close(self._patience_s, lambda: bool(client.threads))
             if has_exited and client.origins and not context.fault:  # which fails `cudaFree`
-                self.leaks.add(process, served.held())
+                self._leaks.add(process, served.held())
             client.close()
             del self._processes[identity]
             self._any_ended = True

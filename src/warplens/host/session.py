@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import signal
+import socket
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from warplens import trace
 from warplens.architectures import Architecture
+from warplens.host import surroundings
 from warplens.host.journal import Journal, Selection
 from warplens.host.program import Program, closed_libraries_of
 from warplens.host.recording import Recorder
 
 if TYPE_CHECKING:
+    from warplens.host.gpu.passage import Passage
+    from warplens.host.operations import Operation
     from warplens.host.probing.probes import Probes
-    from warplens.host.server import Server
     from warplens.host.tasks.capture import Capture
 
 _CANNOT_LOAD = 127
@@ -34,6 +38,11 @@ _NO_CALLS = (
     "no process made a CUDA or OpenCL call that reached warplens. If one should have, link it "
     "without -static, and have whatever starts it keep LD_PRELOAD, WARPLENS_SOCKET and "
     "OCL_ICD_VENDORS."
+)
+_NO_DRIVER_CALLS = (
+    "no process started CUDA's driver where warplens could see it. If one should have, have "
+    "whatever starts it keep LD_PRELOAD, WARPLENS_GPU_SOCKET and WARPLENS_GPU_SCRATCH. OpenCL runs "
+    "unseen on a GPU."
 )
 _UNRECORDED = (
     "processes are still running in the background, and the rest of their work is not recorded. "
@@ -55,6 +64,23 @@ class Settings:
     tasks: Capture | None = None
     check: bool = False
     shuffle: int | None = None
+    gpu: Passage | None = None
+    """None for the CPU device."""
+
+
+class Server(Protocol):
+    was_called: bool
+
+    @property
+    def busy(self) -> bool: ...
+
+    def running(self) -> list[Operation]: ...
+
+    def cancel_leftovers(self, after_s: float) -> None: ...
+
+    def conclude(self, has_exited: bool, has_failed: bool) -> None: ...
+
+    def close(self) -> None: ...
 
 
 def record(
@@ -63,54 +89,42 @@ def record(
     settings: Settings,
     say: Callable[[str], None],
 ) -> int:
-    """Run a program on the CPU device, close `recorder`, and return the run's exit status."""
+    """Run a program, close `recorder`, and return the run's exit status."""
     ledger = settings.tasks.ledger if settings.tasks else None
     journal = Journal(recorder, settings.selection, say, settings.probes, ledger, settings.check)
     if settings.probes:
-        recorder.probes(settings.probes.all)
+        recorder.probes(settings.probes.asked)
+    on_the_cpu = functools.partial(surroundings.with_cpu_device, settings.tasks)
+    environment = settings.gpu.environment if settings.gpu else on_the_cpu
     status = 1
     try:
         with (
             _noting_signals() as signals,
-            contextlib.closing(Program(command, settings.tasks)) as program,
+            contextlib.closing(Program(command, environment)) as program,
         ):
             code, was_called = None, False
             if settings.tasks:
                 code = _supervise_until_call(program, signals)
             if code is None:
-                # The program starts up while these load.
-                from warplens.engine import Device
-                from warplens.host.server import Server
-
-                server = Server(
-                    program.listener,
-                    lambda: Device(
-                        settings.threads, settings.keep_going, settings.check, settings.shuffle
-                    ),
-                    settings.architecture,
-                    journal,
-                )
+                server = _server(program.listener, settings, journal)
                 with contextlib.closing(server):
                     code = _supervise(program, server, signals, _Progress(journal, server, say))
-                if not signals and 0 <= code < _KILLED:
-                    journal.leaked(server.leaks)
+                server.conclude(not signals and 0 <= code < _KILLED, bool(code) or journal.failed)
                 was_called = server.was_called or journal.failed
-                for suspicion in sorted(server.suspicions) if code or journal.failed else ():
-                    say(suspicion)
         if settings.tasks:
             recorder.tasks(settings.tasks)
         if program.was_let_go:
-            say(_UNRECORDED if settings.tasks else _LET_GO)
+            say(_UNRECORDED if settings.tasks or settings.gpu else _LET_GO)
         elif 0 <= code < _CANNOT_LOAD and not (signals or was_called or settings.tasks):
-            say(_NO_CALLS)
+            say(_NO_DRIVER_CALLS if settings.gpu else _NO_CALLS)
         if settings.probes:
             settings.probes.finish(journal)
         if code < 0 and not signals:
             say(f"{command[0]} was killed by signal {-code} ({signal.strsignal(-code)})")
-        if code == _CANNOT_LOAD:
+        if code == _CANNOT_LOAD and not settings.gpu:
             for complaint in closed_libraries_of(command[0]):
                 journal.warn(complaint)
-        if journal.launches and not journal.profiled:
+        if journal.launches and not journal.selected:
             say("no launch matched --kernels and --launches, so none has counters")
         status = 128 - code if code < 0 else code or int(journal.failed)
         if signals and code == -signal.SIGKILL:
@@ -118,6 +132,19 @@ def record(
     finally:
         recorder.close(status)
     return status
+
+
+def _server(listener: socket.socket, settings: Settings, journal: Journal) -> Server:
+    """The program starts up while its modules load."""
+    if settings.gpu:
+        return settings.gpu.server(listener, journal)
+    from warplens.engine import Device
+    from warplens.host import server
+
+    def new_device() -> Device:
+        return Device(settings.threads, settings.keep_going, settings.check, settings.shuffle)
+
+    return server.Server(listener, new_device, settings.architecture, journal)
 
 
 def _supervise_until_call(program: Program, signals: list[int]) -> int | None:

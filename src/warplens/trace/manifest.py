@@ -60,6 +60,8 @@ class Manifest:
     """Whether the run had `--check`."""
     shuffle: int | None = None
     """The seed of `--shuffle`."""
+    gpu: str | None = None
+    """The name of the one that the program ran on."""
 
     def save(self, folder: Path) -> None:
         tables = {name: [part._asdict() for part in parts] for name, parts in self.tables.items()}
@@ -106,6 +108,7 @@ def load(folder: Path) -> Manifest:
             tables={name: list(map(_part, parts)) for name, parts in content["tables"].items()},
             checked=bool(content.get("checked")),
             shuffle=None if (seed := content.get("shuffle")) is None else int(seed),
+            gpu=None if (gpu := content.get("gpu")) is None else str(gpu),
         )
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise damaged(folder, f"{NAME} has a missing or invalid entry ({error})") from None

@@ -106,6 +106,15 @@ TABLES: dict[str, dict[str, str]] = {
         "status": TEXT,
         "checked": FLAG,  # its defects are among the findings
     },
+    # When the program asked a GPU for each launch that warplens saw, by CLOCK_MONOTONIC.
+    "gpu_launches": {
+        "launch": INTEGER,
+        "gpu": INTEGER,
+        "thread": INTEGER,
+        "begin_ns": INTEGER,
+        "end_ns": INTEGER,
+        "probed": FLAG,
+    },
     # A profile is one set of counts. Launches that count alike, as in a loop, share it.
     "profiles": {"profile": INTEGER, "kernel_id": INTEGER, "flops": INTEGER},
     "blocks": {

@@ -6,8 +6,7 @@ import numpy as np
 
 from warplens import engine, ptx, toolkit
 from warplens.probe import core
-from warplens.probe.core import tables
-from warplens.probe.core.layout import CONTEXT, WORD
+from warplens.probe.core.layout import CONTEXT, SHARDS, WORD
 
 
 def rewritten(text, *hooks, kernel="k"):
@@ -33,7 +32,7 @@ def launch(module, instrumented, grid, block, *arrays, kernel="k"):
     threads, cells = grid * block, {}
     for table, rows in layout.rows.items():
         units = {
-            None: tables.SHARDS,
+            None: SHARDS,
             "block": grid,
             "warp": grid * -(-block // 32),
             "thread": threads,

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from warplens.engine.memory import BASE, SIZE, Kind
 from warplens.errors import WarplensError
+from warplens.host import images
 from warplens.host.cuda.calls import Caller, Pointer, api
-from warplens.host.cuda.driver import images
 from warplens.host.cuda.status import require
 
 _ORIGIN = "a CPU tensor"

@@ -44,9 +44,9 @@ class KernelLaunch(Work):
             raise Failure(refusal[0])
 
     def submit(self, caller: Caller, stream: Stream, *after: Operation) -> Operation:
-        module, kernel = self.function.module, self.function.kernel
+        kernel = self.function.kernel
         arguments = self.arguments.ljust(kernel.parameter_bytes, b"\0")
-        launch = caller.context.launch(module, kernel, self.configuration, arguments, stream.queue)
+        launch = caller.context.launch(kernel, self.configuration, arguments, stream.queue)
         return caller.submit(stream, launch, *after)
 
 

@@ -9,13 +9,14 @@ from pathlib import Path
 from warplens import architectures, ptx
 from warplens.engine.memory import Allocation
 from warplens.errors import WarplensError
+from warplens.host import fatbinary
 from warplens.host.backend import LoadedModule
 from warplens.host.channel import Channel
 from warplens.host.client import Client
-from warplens.host.cuda import fatbinary
 from warplens.host.cuda.owners import Owner
 from warplens.host.cuda.status import Failure, Status
 from warplens.host.demands import Demands
+from warplens.host.images import NoPtx
 
 
 class Unusable(Failure):
@@ -183,10 +184,6 @@ def _edited_since(binary: Path, module: ptx.Module) -> Iterator[str]:
         with contextlib.suppress(OSError, ValueError):  # often the program was built elsewhere
             if not ptx.is_library(source) and Path(source).stat().st_mtime > binary.stat().st_mtime:
                 yield source
-
-
-class NoPtx(WarplensError):
-    pass
 
 
 _REMEDY = (

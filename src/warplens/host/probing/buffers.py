@@ -1,4 +1,4 @@
-"""Memory that probes' code can reach, and that is no allocation of the program's."""
+"""Memory that probes' code can reach on the CPU device, and that is not the program's."""
 
 import contextlib
 import itertools
@@ -7,36 +7,31 @@ import os
 import weakref
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from warplens.engine.memory import AddressSpace
+from warplens.host.probing.target import Integers, Words
 from warplens.probe.core.layout import WORD
-
-Integers = NDArray[np.int64]
 
 _FIRST_ADDRESS = 1 << 60  # beyond any that a process has
 _SPACING = 1 << 40
+_LEAST_BORROWED = 1 << 28
+"""Words. Untouched pages cost nothing, and few sizes mean few files."""
 _SCANNED_WHOLE = 8192
 """Words. For so few, asking which pages were touched costs more than reading them."""
 _MOST_KEPT = 1 << 20
 """Words. More are zeroed by giving their pages back."""
 
 
-class Words(NamedTuple):
-    """Those of a buffer that are not 0, in order."""
-
-    indices: Integers
-    values: Integers
-
-
 class Buffer:
     """Zeroed 64-bit words, which take up memory only where they have been touched."""
 
-    def __init__(self, memory: AddressSpace, address: int, words: int) -> None:
+    def __init__(
+        self, memory: AddressSpace, address: int, words: int, idle: list["Buffer"]
+    ) -> None:
         self.address = address
+        self._idle = idle
         self._fd = os.memfd_create("warplens-probe")
         weakref.finalize(self, os.close, self._fd)
         os.ftruncate(self._fd, words * WORD)
@@ -45,7 +40,6 @@ class Buffer:
         memory.regions.add(address, memoryview(self._mapping), False)
 
     def take(self, length: int) -> Words:
-        """What the first `length` words hold. They are zeros again afterwards."""
         spans = [(0, length)] if length <= _SCANNED_WHOLE else list(self._touched(length))
         pieces = [self.words[start:end].nonzero()[0] + start for start, end in spans]
         indices = np.concatenate(pieces) if pieces else np.empty(0, np.int64)
@@ -54,7 +48,14 @@ class Buffer:
             self.words[indices] = 0
         else:
             self._mapping.madvise(mmap.MADV_REMOVE)
+        self._idle.append(self)
         return found
+
+    def read(self, start: int, count: int) -> Integers:
+        return self.words[start : start + count]
+
+    def write(self, index: int, word: int) -> None:
+        self.words[index] = word
 
     def _touched(self, length: int) -> Iterator[tuple[int, int]]:
         end = 0
@@ -65,8 +66,6 @@ class Buffer:
 
 
 class Buffers:
-    """One device's. A launch borrows some, and gives them back zeroed."""
-
     def __init__(self, memory: AddressSpace) -> None:
         self._memory = memory
         self._addresses = itertools.count(_FIRST_ADDRESS, _SPACING)
@@ -74,15 +73,13 @@ class Buffers:
         self._all: list[Buffer] = []  # the device knows their addresses for as long as it lives
 
     def make(self, words: int) -> Buffer:
-        buffer = Buffer(self._memory, next(self._addresses), words)
+        buffer = Buffer(self._memory, next(self._addresses), words, self._idle[words])
         self._all.append(buffer)
         return buffer
 
     def borrow(self, words: int) -> Buffer:
+        size = max(1 << words.bit_length(), _LEAST_BORROWED)
         try:
-            return self._idle[words].pop()
+            return self._idle[size].pop()
         except IndexError:
-            return self.make(words)
-
-    def give_back(self, buffer: Buffer) -> None:
-        self._idle[len(buffer.words)].append(buffer)
+            return self.make(size)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from warplens.host.probing.buffers import Integers, Words
 from warplens.host.probing.rings import Slots
+from warplens.host.probing.target import Integers, Words
 from warplens.host.probing.variants import Placed, Version
 from warplens.probe import core, host
 from warplens.probe.core.layout import Row
@@ -42,9 +42,18 @@ class Harvest:
     """In a block."""
     placed: Sequence[Placed]
     table_words: Words
-    array_words: Mapping[core.Array, Words]
+    array_words: dict[core.Array, Words]
     records: dict[core.Stream, dict[Row, int]] = field(default_factory=dict)
     """How many were sent."""
+
+    def of(self, probes: Container[core.Probe]) -> Harvest:
+        """Without the tables and arrays of other probes."""
+        owners = self.version.owners
+        if all(probe in probes for probe in owners.values()):
+            return self
+        placed = [each for each in self.placed if owners[each.table] in probes]
+        arrays = {a: words for a, words in self.array_words.items() if owners[a] in probes}
+        return replace(self, placed=placed, array_words=arrays)
 
     @property
     def size(self) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:
-    from warplens.host.backend import Kernel
+    from warplens.host.backend import Described
     from warplens.host.probing.harvest import Harvest
     from warplens.host.probing.packing import Packed
     from warplens.host.probing.variants import Version
@@ -29,14 +29,14 @@ class Outlet(Protocol):
     """Any thread may call these. `kernel` is always the plain one."""
 
     def probe_records(
-        self, launch: int, kernel: Kernel, version: Version, stream: Stream, packed: Packed, /
+        self, launch: int, kernel: Described, version: Version, stream: Stream, packed: Packed, /
     ) -> None:
         """It may block, which holds up the kernel."""
 
     def probe_results(
         self,
         launch: int,
-        kernel: Kernel,
+        kernel: Described,
         harvest: Harvest | None,
         probes: dict[Probe, Basis | None],
         /,
@@ -44,5 +44,5 @@ class Outlet(Protocol):
         """`probes` has None for those that were in the launch."""
 
     def probe_problem(
-        self, problem: Problem, launch: int | None = None, kernel: Kernel | None = None
+        self, problem: Problem, launch: int | None = None, kernel: Described | None = None
     ) -> None: ...

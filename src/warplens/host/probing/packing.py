@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warplens.host.probing.buffers import Integers
 from warplens.host.probing.rings import Slots
+from warplens.host.probing.target import Integers
 from warplens.probe.core.layout import Layout, Row
 from warplens.trace.columns import Blobs
 

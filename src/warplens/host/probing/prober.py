@@ -6,68 +6,71 @@ import re
 import weakref
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Generic, TypeVar
 
-from warplens.host.probing.buffers import Buffers
 from warplens.host.probing.outlet import Problem
 from warplens.host.probing.probes import Probes, blame
 from warplens.host.probing.rings import Drainer, Ring
+from warplens.host.probing.target import Loaded, Target, Unprobeable
 from warplens.host.probing.variants import Variant
 from warplens.probe import core
 from warplens.probe.core.ir import PREFIX
 from warplens.trace import demangle
 
-if TYPE_CHECKING:
-    from warplens import ptx
-    from warplens.host.backend import Backend, Kernel, LoadedModule
+Plain = TypeVar("Plain")
+Probed = TypeVar("Probed", bound=Loaded)
 
 _LIBRARY_PREFIX = re.compile(rf"{PREFIX}library\d+_")
 
 
 @dataclass
-class Known:
+class Known(Generic[Probed]):
     """A kernel that has been used."""
 
     code: core.Kernel
     broken: dict[core.Probe, Problem] = field(default_factory=dict)
     """The probes that cannot go into it."""
-    idle: defaultdict[tuple[core.Probe, ...], list[Variant]] = field(
+    refusals: dict[tuple[core.Probe, ...], str] = field(default_factory=dict)
+    """Why the device would not take it with these."""
+    idle: defaultdict[tuple[core.Probe, ...], list[Variant[Probed]]] = field(
         default_factory=lambda: defaultdict(list)
     )
 
 
-class Prober:
+class Prober(Generic[Plain, Probed]):
     """Its methods need the lock of `probes`."""
 
-    def __init__(self, probes: Probes, backend: Backend) -> None:
+    def __init__(self, probes: Probes, target: Target[Plain, Probed]) -> None:
         self.probes = probes
-        self.buffers = Buffers(backend.memory)
+        self.target = target
         self.drainer = Drainer()
         self.idle_rings: defaultdict[core.Stream, list[Ring]] = defaultdict(list)
-        self._backend = backend
-        self._known: weakref.WeakKeyDictionary[Kernel, Known] = weakref.WeakKeyDictionary()
-        self._libraries: dict[ptx.Module, LoadedModule] = {}
+        self._known: weakref.WeakKeyDictionary[Plain, Known[Probed]] = weakref.WeakKeyDictionary()
 
-    def known(self, kernel: Kernel) -> Known:
+    def known(self, kernel: Plain) -> Known[Probed]:
         if kernel not in self._known:
-            self._known[kernel] = known = Known(core.Kernel(kernel.module, kernel.name))
+            self._known[kernel] = known = Known[Probed](self.target.inspect(kernel))
             for probe in self.probes.all:
                 if problem := self.probes.call(probe, probe.callbacks.load, known.code):
                     known.broken[probe] = problem
         return self._known[kernel]
 
-    def variant(
-        self, module: LoadedModule, kernel: Kernel, probes: tuple[core.Probe, ...]
-    ) -> Variant | None:
+    def variant(self, kernel: Plain, probes: tuple[core.Probe, ...]) -> Variant[Probed] | None:
         """One that is not in use, or None if some of the probes turn out to be broken."""
         known = self._known[kernel]
         if known.idle[probes]:
             return known.idle[probes].pop()
-        libraries = [self._library(library) for probe in probes for library in probe.libraries]
+        if probes in known.refusals:
+            raise Unprobeable(known.refusals[probes])
         try:
-            return Variant(self._backend, module, kernel, known.code, probes, libraries)
+            return Variant(self.target.load(kernel, known.code, probes), probes)
+        except Unprobeable as refusal:
+            known.refusals[probes] = str(refusal)
+            raise
+        except ConnectionError:
+            raise
         except (Exception, SystemExit) as error:
-            if len(probes) == 1 or all(self._fits(module, kernel, probe) for probe in probes):
+            if len(probes) == 1 or all(self._fits(kernel, probe) for probe in probes):
                 known.broken |= {probe: blame(probe, error) for probe in probes}
             return None
 
@@ -76,19 +79,11 @@ class Prober:
             for symbol, variable in library.variables.items():
                 own = demangle(_LIBRARY_PREFIX.sub("", symbol))
                 if variable.space in ("global", "const") and f"::{own}".endswith(f"::{name}"):
-                    place = self._library(library).variable(symbol)
-                    storage = self._backend.memory.view(place.address, place.size)
-                    assert storage is not None
-                    return storage
+                    return self.target.variable(library, symbol)
         raise core.Mistake(f"no CUDA file of this probe has a __device__ variable called {name}")
 
-    def _fits(self, module: LoadedModule, kernel: Kernel, probe: core.Probe) -> bool:
+    def _fits(self, kernel: Plain, probe: core.Probe) -> bool:
         """Whether it can go into the kernel alone."""
-        if alone := self.variant(module, kernel, (probe,)):
+        if alone := self.variant(kernel, (probe,)):
             self._known[kernel].idle[probe,].append(alone)
         return alone is not None
-
-    def _library(self, library: ptx.Module) -> LoadedModule:
-        if library not in self._libraries:
-            self._libraries[library] = self._backend.load(library)
-        return self._libraries[library]

@@ -13,8 +13,12 @@ from warplens.probe.python.mistakes import located
 
 
 class Probes:
-    def __init__(self, probes: Sequence[core.Probe], sample: Sample = 1) -> None:
-        self.all = list(probes)
+    def __init__(
+        self, probes: Sequence[core.Probe], sample: Sample = 1, own: Sequence[core.Probe] = ()
+    ) -> None:
+        """`own` are those that warplens adds for itself, which a trace does not list."""
+        self.asked = list(probes)
+        self.all = [*probes, *own]
         self.sampler = Sampler(sample)
         self.lock = threading.RLock()
         """Held while any of the probes' own Python runs, and while the sampler is used."""

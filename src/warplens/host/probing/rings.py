@@ -1,5 +1,6 @@
 """The host's end of streams. `warplens.probe.core.streams` tells how a ring works."""
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warplens.host.probing.buffers import Buffers
+from warplens.host.probing.target import Mailbox
 from warplens.probe.core import Stream, streams
 from warplens.probe.core.layout import WORD
 from warplens.probe.core.warp import LANES
@@ -26,13 +27,12 @@ _TICKETS, _EMPTIED = streams.TICKETS // WORD, streams.EMPTIED // WORD
 class Ring:
     """Serves one launch at a time. Tickets go on counting, so old stamps never look new."""
 
-    def __init__(self, buffers: Buffers, stream: Stream) -> None:
+    def __init__(self, new_mailbox: Callable[[int], Mailbox], stream: Stream) -> None:
         self.capacity = 1 << max(_RING_BYTES // stream.slot_bytes, 1).bit_length() - 1
-        buffer = buffers.make((streams.SLOTS + self.capacity * stream.slot_bytes) // WORD)
-        self.address = buffer.address
-        self._words = buffer.words
-        layout = np.dtype([*streams.HEADER, ("values", "<i8", (len(stream.fields), LANES))])
-        self._slots = buffer.words[streams.SLOTS // WORD :].view(layout)
+        self._slot = np.dtype([*streams.HEADER, ("values", "<i8", (len(stream.fields), LANES))])
+        self._memory = new_mailbox((streams.SLOTS + self.capacity * stream.slot_bytes) // WORD)
+        self.address = self._memory.address
+        self._emptied = 0
         self._batch = max(self.capacity // _BATCHES, 1)
         self._first = 0
         self._deliver: Callable[[Slots], None] | None = None
@@ -40,17 +40,18 @@ class Ring:
 
     def open(self, deliver: Callable[[Slots], None]) -> None:
         """`deliver` must not raise, nor keep its argument. While it blocks, so may the kernel."""
-        self._first, self._deliver = int(self._words[_EMPTIED]), deliver
+        self._first, self._deliver = self._emptied, deliver
 
     def drain(self) -> bool:
         """Pass on a batch of records, if so many are due. Returns whether any were ready."""
-        with self._lock:
+        count = 0
+        with self._lock, contextlib.suppress(ConnectionError):  # the program has died
             if not self._deliver or self._due < self._batch:
                 return False
             slots, is_ready = self._oldest()
             count = len(slots) if is_ready.all() else int(is_ready.argmin())
             self._pass_on(slots[:count])
-            self._words[_EMPTIED] += count
+            self._free(count)
         return count > 0
 
     def close(self) -> None:
@@ -59,18 +60,24 @@ class Ring:
             while self._due:
                 slots, is_ready = self._oldest()
                 self._pass_on(slots if is_ready.all() else slots[is_ready])
-                self._words[_EMPTIED] += len(slots)
+                self._free(len(slots))
             self._deliver = None
 
     @property
     def _due(self) -> int:
-        return int(self._words[_TICKETS] - self._words[_EMPTIED])
+        return int(self._memory.read(_TICKETS, 1)[0]) - self._emptied
 
     def _oldest(self) -> tuple[Slots, NDArray[np.bool_]]:
-        emptied = int(self._words[_EMPTIED])
-        start = emptied % self.capacity
-        slots = self._slots[start : start + min(self._due, self._batch)]
-        return slots, slots["stamp"].view(np.int64) > emptied
+        first, each = self._emptied % self.capacity, self._slot.itemsize // WORD
+        count = min(self._due, self._batch, self.capacity - first)
+        span = streams.SLOTS // WORD + first * each, count * each
+        # A copy is not made in one instant, so only those that were stamped before it are whole.
+        is_ready = self._memory.read(*span)[::each] > self._emptied
+        return self._memory.read(*span).view(self._slot), is_ready
+
+    def _free(self, count: int) -> None:
+        self._emptied += count
+        self._memory.write(_EMPTIED, self._emptied)
 
     def _pass_on(self, slots: Slots) -> None:
         if len(slots) and self._deliver:

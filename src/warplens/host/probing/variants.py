@@ -6,25 +6,20 @@ import math
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, Generic, NamedTuple
 
 import numpy as np
 
-from warplens import engine
-from warplens.host.probing.buffers import Integers
+from warplens.host.probing.target import Integers, Probed
 from warplens.probe import core
-from warplens.probe.core.layout import CONTEXT, Layout, Row, Span
-from warplens.probe.core.tables import SHARDS
+from warplens.probe.core.layout import Layout, Row, Span
 from warplens.probe.core.warp import LANES
 
 if TYPE_CHECKING:
     from collections.abc import Hashable
 
-    from warplens.host.backend import Backend, Kernel, LoadedModule
+    from warplens.engine import Dim3
 
-MOST_TABLE_WORDS = 1 << 28
-"""For all tables of a launch."""
-ARRAY_WORDS = 1 << 30
 _CACHE_LINE_WORDS = 16
 
 
@@ -69,22 +64,11 @@ class Version:
     """For the outputs that its code uses."""
 
 
-class Variant:
+class Variant(Generic[Probed]):
     """Runs one launch at a time, since a launch's buffers are named in a variable of its module."""
 
-    def __init__(
-        self,
-        backend: Backend,
-        module: LoadedModule,
-        plain: Kernel,
-        code: core.Kernel,
-        probes: Sequence[core.Probe],
-        libraries: Sequence[LoadedModule],
-    ) -> None:
-        instrumented = core.instrument([code], probes)
-        layout, loaded = instrumented.layout, module.variant(instrumented.module, libraries)
-        self.kernel = loaded.kernel(plain.name)
-        self.fold = engine.Folding(cast("engine.Kernel", self.kernel), cast("engine.Kernel", plain))
+    def __init__(self, loaded: Probed, probes: Sequence[core.Probe]) -> None:
+        self.loaded, layout = loaded, loaded.layout
         owners = {
             output: probe
             for probe in probes
@@ -97,16 +81,13 @@ class Variant:
         self.streams = [output for output in owners if isinstance(output, core.Stream)]
         self._rows = {table: Rows(rows) for table, rows in layout.rows.items() if table in owners}
         self._placed: tuple[tuple[int, int], list[Placed]] = (0, 0), []
-        variable = loaded.variable(CONTEXT)
-        context = backend.memory.view(variable.address, variable.size)
-        assert context is not None
-        self._context = context.cast("Q")
 
-    def place_tables(self, grid: engine.Dim3, block: engine.Dim3) -> list[Placed]:
+    def place_tables(self, grid: Dim3, block: Dim3) -> list[Placed]:
         blocks, threads = shape = math.prod(grid), math.prod(block)
         if shape != self._placed[0]:
             warps = blocks * math.ceil(threads / LANES)
-            units = {None: SHARDS, "block": blocks, "warp": warps, "thread": blocks * threads}
+            shards = self.version.layout.shards
+            units = {None: shards, "block": blocks, "warp": warps, "thread": blocks * threads}
             placed, start = [], 0
             for table, rows in self._rows.items():
                 stride = len(rows.counts) * (table.bins or 1)
@@ -121,11 +102,14 @@ class Variant:
 
     def fill(self, words: Mapping[Hashable, int], settings: Mapping[core.Setting, float]) -> None:
         """Tell the next launch where its buffers are, and what its settings are."""
-        for key, index in self.version.layout.context.items():
-            if isinstance(key, core.Setting):
-                self._context[index] = _bits(key, settings.get(key, key.default))
-            else:
-                self._context[index] = words.get(key, 0)
+        self.loaded.fill(
+            [
+                _bits(key, settings.get(key, key.default))
+                if isinstance(key, core.Setting)
+                else words.get(key, 0)
+                for key in self.version.layout.context
+            ]
+        )
 
 
 def _bits(setting: core.Setting, value: float) -> int:

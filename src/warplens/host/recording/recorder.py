@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from warplens.engine import Kernel
     from warplens.engine.results import Dim3, Outcome
     from warplens.host import backend
+    from warplens.host.journal import LaunchRecord
     from warplens.host.probing.harvest import Harvest
     from warplens.host.probing.outlet import Basis, Problem
     from warplens.host.probing.packing import Packed
@@ -50,13 +51,17 @@ class Recorder:
         checked: bool = False,
         shuffle: int | None = None,
         suppressions: Sequence[Suppression] = (),
+        gpu: str | None = None,
     ) -> None:
+        """`gpu` is the name of the one that the program runs on."""
         self.path = Path(path)
         self.streams = streams
         self.defects = Register(suppressions)
-        about = Manifest(list(map(os.fspath, command)), arch, checked=checked, shuffle=shuffle)
+        about = Manifest(
+            list(map(os.fspath, command)), arch, checked=checked, shuffle=shuffle, gpu=gpu
+        )
         self._writer = Writer(self.path, about, force=force)
-        self._scribe = Scribe(self._writer, arch, self.defects)
+        self._scribe = Scribe(self._writer, arch, self.defects, "gpu" if gpu else "cpu")
         for index, each in enumerate(suppressions):
             row = index, each.origin, each.number, each.text, each.reason
             self._writer.add_row("suppressions", row)
@@ -104,19 +109,12 @@ class Recorder:
             self.finding("not_profiled", complaint, launch=launch, kernel=kernel.name)
         return complaint
 
-    def unrunnable(
-        self,
-        name: str,
-        message: str,
-        *,
-        launch: int,
-        process: int,
-        stream: int,
-        grid: Dim3,
-        block: Dim3,
-    ) -> None:
-        """A launch of a kernel that could not be loaded."""
-        self._put(self._scribe.unrunnable, name, message, launch, (process, stream, grid, block))
+    def unlisted(self, name: str, record: LaunchRecord, status: str, excuse: str | None) -> None:
+        """A launch of a kernel whose code is not known. `excuse` says why it has no counters."""
+        self._put(self._scribe.unlisted, name, record, status, excuse)
+
+    def gpu_launch(self, row: tuple[int, ...]) -> None:
+        self._put(self._writer.add_row, "gpu_launches", row)
 
     def finding(
         self,
@@ -172,7 +170,12 @@ class Recorder:
         self._put(self._scribe.probes, probes)
 
     def probe_records(
-        self, launch: int, kernel: backend.Kernel, version: Version, stream: Stream, packed: Packed
+        self,
+        launch: int,
+        kernel: backend.Described,
+        version: Version,
+        stream: Stream,
+        packed: Packed,
     ) -> None:
         self._put(self._scribe.probe_records, launch, kernel, version, stream, packed)
         self._weigh(packed.size)
@@ -180,7 +183,7 @@ class Recorder:
     def probe_results(
         self,
         launch: int,
-        kernel: backend.Kernel,
+        kernel: backend.Described,
         harvest: Harvest | None,
         probes: dict[Probe, Basis | None],
     ) -> None:
@@ -188,7 +191,7 @@ class Recorder:
         self._weigh(harvest.size if harvest else 0)
 
     def probe_problem(
-        self, problem: Problem, launch: int | None = None, kernel: backend.Kernel | None = None
+        self, problem: Problem, launch: int | None = None, kernel: backend.Described | None = None
     ) -> None:
         kind, error = problem
         place = kernel and kernel.name, error.file, error.line

@@ -26,6 +26,7 @@ from warplens.trace.schema import SHAPE
 if TYPE_CHECKING:
     from warplens.engine import Kernel
     from warplens.engine.results import Dim3, Fault, Outcome
+    from warplens.host.journal import LaunchRecord
     from warplens.host.recording.probes import ProbeScribe
     from warplens.probe.core import Probe
 
@@ -53,12 +54,15 @@ class _Known:
 class Scribe:
     """Used by one thread. What it is told reaches the writer by the next `settle`."""
 
-    def __init__(self, writer: Writer, arch: str, defects: Register) -> None:
+    def __init__(self, writer: Writer, arch: str, defects: Register, device: str) -> None:
+        self._device = device
+        self._registers: dict[int, int] = {}
+        """What a GPU's driver has said, until ptxas has said the rest."""
         self._writer = writer
         self._defects = defects
         self._assembler = Assembler(arch)
         self._kernels: weakref.WeakKeyDictionary[Kernel, _Known] = weakref.WeakKeyDictionary()
-        self._unloadable: dict[str, int] = {}
+        self._unlisted: dict[str, int] = {}
         self._unsettled: set[Profiles] = set()
         self._sources: set[str] = set()
         self._ids = itertools.count()
@@ -87,26 +91,27 @@ class Scribe:
                 self._store_stream(launch, kernel, known, recorded)
         process, stream, grid, block = where
         duration = outcome and outcome.duration_ns
-        row = launch, known.id, profile, footprint, process, "cpu", stream, *grid, *block
+        row = launch, known.id, profile, footprint, process, self._device, stream, *grid, *block
         checked = outcome and outcome.is_checked
         self._writer.add_row("launches", (*row, shared_bytes, duration, None, status, checked))
 
-    def unrunnable(self, name: str, message: str, launch: int, where: Where) -> None:
-        if name not in self._unloadable:
-            self._unloadable[name] = kernel_id = next(self._ids)
+    def unlisted(self, name: str, record: LaunchRecord, status: str, excuse: str | None) -> None:
+        if name not in self._unlisted:
+            self._unlisted[name] = kernel_id = next(self._ids)
             self._writer.add("kernels", kernel_id=kernel_id, kernel=_demangle(name), mangled=name)
-        process, stream, grid, block = where
         self._writer.add(
             "launches",
-            launch=launch,
-            kernel_id=self._unloadable[name],
-            process=process,
-            device="cpu",
-            stream=stream,
-            **dict(zip(SHAPE, grid + block, strict=True)),
-            status="not_run",
+            launch=record.number,
+            kernel_id=self._unlisted[name],
+            process=record.process,
+            device=self._device,
+            stream=record.stream,
+            **dict(zip(SHAPE, record.grid + record.block, strict=True)),
+            dynamic_shared_bytes=record.shared_bytes,
+            status=status,
         )
-        self.finding(launch, "not_profiled", name, None, None, message)
+        if excuse:
+            self.finding(record.number, "not_profiled", name, None, None, excuse)
 
     def finding(
         self,
@@ -165,7 +170,7 @@ class Scribe:
             self._writer.add(
                 "resources",
                 kernel_id=kernel_id,
-                registers=resources.registers,
+                registers=self._registers.pop(kernel_id, resources.registers),
                 stack_bytes=resources.stack_bytes,
                 spill_store_bytes=resources.spill_store_bytes,
                 spill_load_bytes=resources.spill_load_bytes,
@@ -174,6 +179,8 @@ class Scribe:
     def await_resources(self) -> None:
         self._assembler.wait()
         self.settle()
+        for kernel_id, registers in self._registers.items():
+            self._writer.add("resources", kernel_id=kernel_id, registers=registers)
 
     def close(self) -> None:
         self._assembler.stop()
@@ -238,6 +245,8 @@ class Scribe:
             local_array_bytes=kernel.local_bytes,
             language=languages.of_target(kernel.module.options).name,
         )
+        if kernel.registers is not None:
+            self._registers[known.id] = kernel.registers
         self._kernels[kernel] = known
         return known
 

@@ -26,6 +26,7 @@ NOWHERE = f"{PREFIX}nowhere"
 HEADERS = f"{PREFIX}headers"
 """`Layout.headers`, as pairs of 32-bit words."""
 WORD = 8
+SHARDS = 8
 
 
 class SiteInfo(NamedTuple):
@@ -48,6 +49,8 @@ class Span(NamedTuple):
 class Layout:
     module: ptx.Module
     kernels: Sequence[Kernel] = ()
+    shards: int = SHARDS
+    """Copies of a table that has no unit, so that multiprocessors do not fight over its lines."""
     sites: list[SiteInfo] = field(default_factory=list)
     context: dict[Hashable, int] = field(default_factory=dict)
     """The index of each word: a `Setting`, or an output and the name of one of its figures."""

@@ -16,7 +16,7 @@ from warplens.probe.core.definition import Hook, Probe
 from warplens.probe.core.errors import Mistake, ProbeError
 from warplens.probe.core.inspection import Function, Instruction, Kernel, Where
 from warplens.probe.core.ir import Flattener
-from warplens.probe.core.layout import CONTEXT, HEADERS, NOWHERE, WORD, Layout
+from warplens.probe.core.layout import CONTEXT, HEADERS, NOWHERE, SHARDS, WORD, Layout
 from warplens.probe.core.outbox import Outbox
 from warplens.probe.core.site import Place, Site
 
@@ -33,20 +33,22 @@ class Instrumented:
     layout: Layout
 
 
-def instrument(kernels: Sequence[Kernel], probes: Sequence[Probe]) -> Instrumented:
+def instrument(
+    kernels: Sequence[Kernel], probes: Sequence[Probe], shards: int = SHARDS
+) -> Instrumented:
     """The kernels are of one module. A shared function goes with the first that puts code in it."""
     urgent: set[Hashable] = set()
     with collector_paused():
-        while (result := _attempt(kernels, probes, urgent)).layout.urgent != urgent:
+        while (result := _attempt(kernels, probes, shards, urgent)).layout.urgent != urgent:
             urgent = result.layout.urgent
     return result
 
 
 def _attempt(
-    kernels: Sequence[Kernel], probes: Sequence[Probe], urgent: set[Hashable]
+    kernels: Sequence[Kernel], probes: Sequence[Probe], shards: int, urgent: set[Hashable]
 ) -> Instrumented:
     module = kernels[0].module
-    layout = Layout(module, kernels, urgent=set(urgent))
+    layout = Layout(module, kernels, shards, urgent=set(urgent))
     hooks: defaultdict[Where, list[tuple[Probe, Hook]]] = defaultdict(list)
     for probe in probes:
         for hook in probe.hooks:

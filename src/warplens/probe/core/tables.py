@@ -13,8 +13,6 @@ from warplens.probe.core.ir import Number, Value
 from warplens.probe.core.layout import NOWHERE, WORD, Row, Span
 from warplens.probe.core.site import Site
 
-SHARDS = 8
-"""Copies of a table that has no unit, so that multiprocessors do not fight over its cache lines."""
 SIGN = 1 << 63
 MOST_LINES = 1 << 17
 
@@ -84,7 +82,7 @@ class Table:
         unit = (
             _UNITS[self.unit](code)
             if self.unit
-            else binary(code, "%", code.special("%smid"), SHARDS)
+            else binary(code, "%", code.special("%smid"), site.layout.shards)
         )
         stride = site.layout.word(code, (self, "stride"))
         return binary(code, "+", self._address(site), binary(code, "*", unit, stride))

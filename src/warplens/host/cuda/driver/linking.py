@@ -5,9 +5,10 @@ from typing import Annotated
 
 from warplens.engine.memory import Kind
 from warplens.errors import WarplensError
+from warplens.host import images
 from warplens.host.cuda import memory
 from warplens.host.cuda.calls import Caller, Flags, Int, Pointer, api, look_up
-from warplens.host.cuda.driver import checks, images
+from warplens.host.cuda.driver import checks
 from warplens.host.cuda.driver.modules import Name, read_file
 from warplens.host.cuda.driver.options import Logs
 from warplens.host.cuda.runtime import Buffer

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Annotated
 
 from warplens.errors import WarplensError
+from warplens.host import images
 from warplens.host.cuda import memory
 from warplens.host.cuda.calls import Caller, Flags, Pointer, api, look_up
-from warplens.host.cuda.driver import checks, images
+from warplens.host.cuda.driver import checks
 from warplens.host.cuda.driver.options import Logs
 from warplens.host.cuda.modules import Library, Unusable
 from warplens.host.cuda.status import Failure, Status, require

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from warplens.errors import WarplensError
 from warplens.host.cuda.calls import Caller
-from warplens.host.cuda.modules import NoPtx
 from warplens.host.cuda.status import Failure, Status, require
+from warplens.host.images import NoPtx
 
 _INFO_LOG, _ERROR_LOG = 3, 5  # the next option is each one's size
 

@@ -95,7 +95,7 @@ def _launch(
     configuration = configuration._replace(environment=Environment(registers, local_arguments))
 
     def make(lane: Queue) -> Operation:
-        return context.launch(executable.module, prepared, configuration, arguments, lane)
+        return context.launch(prepared, configuration, arguments, lane)
 
     uses = [value.uses for value in kernel.values if isinstance(value, Buffer)]
     enqueue(caller, queue, command, ordering, make, [executable.uses, *uses])

@@ -16,8 +16,11 @@ _WRAPPER = struct.Struct("<IIQQ")
 _HEADER = struct.Struct("<IHHQ")
 _ENTRY = struct.Struct("<HxxIQI8xI8xQ8xQ")
 WRAPPER_MAGIC, MAGIC = 0x466243B1, 0xBA55ED50
+WRAPPER_START = struct.pack("<I", WRAPPER_MAGIC)
+CONTAINER_START = struct.pack("<IHH", MAGIC, 1, _HEADER.size)
 _RELOCATABLE = 2
-_PTX = 1
+_PTX, _CUBIN = 1, 2
+_SUFFIXES = {0: "", 0x200000: "f", 0x100000: "a"}  # from the most portable
 _LARGEST_IMAGE = 2**31 - 1
 _LZ4, _ZSTD = 0x2000, 0x8000
 
@@ -35,6 +38,22 @@ class Image(NamedTuple):
     @property
     def is_ptx(self) -> bool:
         return self.kind == _PTX
+
+    @property
+    def suffix(self) -> str:
+        """That of `sm_90a` or `sm_100f`."""
+        return _SUFFIXES.get(self.flags & sum(_SUFFIXES), "")
+
+    @property
+    def specificity(self) -> tuple[int, int]:
+        """Of the images that a GPU can run, the driver takes the greatest by this."""
+        return self.target, list(_SUFFIXES.values()).index(self.suffix)
+
+    def runs_on(self, capability: int) -> bool:
+        if self.suffix == "a":
+            return self.target == capability
+        is_portable = self.is_ptx and not self.suffix
+        return self.target <= capability and (is_portable or self.target // 10 == capability // 10)
 
 
 def containers(read: Read, wrapper: int) -> list[int]:
@@ -67,6 +86,16 @@ def images(read: Read, container: int) -> Iterator[Image]:
         address += skip + padded
 
 
+def size_of(read: Read, container: int) -> int:
+    _, _, header_size, size = _HEADER.unpack(read(container, _HEADER.size))
+    return int(header_size + size)
+
+
+def best_cubin(available: Sequence[Image], capability: int) -> Image | None:
+    fitting = (each for each in available if each.kind == _CUBIN and each.runs_on(capability))
+    return max(fitting, key=lambda image: image.specificity, default=None)
+
+
 def best_ptx(available: Sequence[Image], target: int) -> Image | None:
     """What a GPU of that compute capability would take or, if all are too new, the oldest."""
     choices = sorted((image for image in available if image.is_ptx), key=lambda i: i.target)
@@ -75,6 +104,10 @@ def best_ptx(available: Sequence[Image], target: int) -> Image | None:
 
 
 def text_of(read: Read, image: Image) -> str:
+    return content_of(read, image).rstrip(b"\0").decode(errors="surrogateescape")
+
+
+def content_of(read: Read, image: Image) -> bytes:
     data = read(image.address, image.size)
     if image.flags & _ZSTD:
         import zstandard
@@ -90,7 +123,7 @@ def text_of(read: Read, image: Image) -> str:
             data = lz4.block.decompress(data, image.plain_size)
         except lz4.block.LZ4BlockError as error:
             raise _unreadable(str(error)) from None
-    return data.rstrip(b"\0").decode(errors="surrogateescape")
+    return data
 
 
 def _unreadable(cause: str) -> WarplensError:

@@ -8,19 +8,24 @@ from collections.abc import Sequence
 
 from warplens import ptx
 from warplens.errors import WarplensError
+from warplens.host import fatbinary
 from warplens.host.channel import Channel
-from warplens.host.cuda import fatbinary
-from warplens.host.cuda.modules import NoPtx
 
 _ELF, _ARCHIVE = b"\x7fELF", b"!<arch>"
 _CUBIN = re.compile(rb"\x7fELF.{14}\xbe\0", re.DOTALL)  # by its e_machine
-_CONTAINER = struct.pack("<IHH", fatbinary.MAGIC, 1, 16)
-_WRAPPER = struct.pack("<I", fatbinary.WRAPPER_MAGIC)
 _VERSION = re.compile(r"^[ \t]*\.version\b", re.MULTILINE)
 _NO_PTX = (
     "it is machine code, and warplens runs PTX. Give the driver PTX (nvcc -ptx, nvrtcGetPTX), "
     "or a fat binary that has some."
 )
+
+
+class NoPtx(WarplensError):
+    pass
+
+
+def is_cubin(data: bytes) -> bool:
+    return _CUBIN.match(data) is not None
 
 
 def at(channel: Channel, address: int, target: int) -> list[str]:
@@ -29,19 +34,21 @@ def at(channel: Channel, address: int, target: int) -> list[str]:
     start = text[:4]  # no magic number has a zero byte
     if start == _ELF:
         raise NoPtx(_NO_PTX)
-    if start == _WRAPPER:
+    if start == fatbinary.WRAPPER_START:
         return _texts(channel.load, fatbinary.containers(channel.load, address), target)
-    if start == _CONTAINER[:4]:
+    if start == fatbinary.CONTAINER_START[:4]:
         return _texts(channel.load, [address], target)
     return within(text, target)
 
 
 def within(data: bytes, target: int) -> list[str]:
     """The texts in PTX, a fat binary, an object file or an archive."""
-    if _CUBIN.match(data):
+    if is_cubin(data):
         raise NoPtx(_NO_PTX)
-    if data.startswith((_CONTAINER, _ELF, _ARCHIVE)):
-        containers = [found.start() for found in re.finditer(re.escape(_CONTAINER), data)]
+    if data.startswith((fatbinary.CONTAINER_START, _ELF, _ARCHIVE)):
+        containers = [
+            found.start() for found in re.finditer(re.escape(fatbinary.CONTAINER_START), data)
+        ]
         try:
             return _texts(lambda start, size: data[start : start + size], containers, target)
         except struct.error:

@@ -1,0 +1,27 @@
+"""Has the driver compile PTX."""
+
+import re
+
+from warplens.host.gpu.driver import WORD, Driver, word_of
+from warplens.host.probing.target import Unprobeable
+
+_MOST_REGISTERS, _ERROR_LOG, _ERROR_LOG_BYTES = 0, 5, 6  # of CUjit_option
+_LOG_BYTES = 4096
+_VERSION = re.compile(r"^(\s*\.version\s+)[\d.]+", re.MULTILINE)
+_NEWEST = re.compile(r"Unsupported \.version .* current version is '([\d.]+)'")
+
+
+def compile_module(driver: Driver, text: str, most_registers: int = 255) -> int:
+    """A toolkit is often newer than the driver, which can still compile nearly all of its PTX."""
+    module, log = bytearray(WORD), bytearray(_LOG_BYTES)
+    options = _MOST_REGISTERS, _ERROR_LOG, _ERROR_LOG_BYTES
+    keys = b"".join(option.to_bytes(4, "little") for option in options)
+    values = most_registers, log, len(log)
+    status = driver.attempt("cuModuleLoadDataEx", module, text, len(options), keys, values)
+    if not status:
+        return word_of(module)
+    said = log.partition(b"\0")[0].decode(errors="replace")
+    if (newest := _NEWEST.search(said)) and f".version {newest[1]}\n" not in text:
+        return compile_module(driver, _VERSION.sub(rf"\g<1>{newest[1]}", text, 1), most_registers)
+    cause = next(iter(said.strip().splitlines()), "") or driver.name_of(status)
+    raise Unprobeable(f"the driver cannot compile it with probes in it: {cause}")
