@@ -17,10 +17,12 @@ DRIVER = resources.files("warplens.host") / "libwarplens-shim.so"
 def on_gpu(warplens_cli):
     """Records the trace `gpu`. The trace `driver` has what the driver was really given to run."""
 
-    def on_gpu(*command, options=(), outer=(), **more):
+    def on_gpu(*command, options=(), outer=(), between=(), **more):
         inner = Path(sys.executable).with_name("warplens"), "run", "--device", "gpu", "-o", "gpu"
         stand_in = "run", "--force", "-o", "driver", "--arch", "sm_90", *outer
-        return warplens_cli(*stand_in, "--", *inner, "--force", *options, "--", *command, **more)
+        return warplens_cli(
+            *stand_in, "--", *between, *inner, "--force", *options, "--", *command, **more
+        )
 
     return on_gpu
 
