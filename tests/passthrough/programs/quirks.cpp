@@ -1,0 +1,83 @@
+// A driver that is the CPU device's but for the QUIRK that the environment names.
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <iterator>
+#include <set>
+#include <string>
+
+namespace {
+
+bool has(const char* quirk) { return !std::strcmp(std::getenv("QUIRK"), quirk); }
+
+template <typename... Arguments>
+int pass_on(const char* name, Arguments... arguments) {
+  static void* const driver = dlopen(DRIVER, RTLD_LAZY);
+  return reinterpret_cast<int (*)(Arguments...)>(dlsym(driver, name))(arguments...);
+}
+
+std::set<void*> probed_modules, probed_functions;
+
+}  // namespace
+
+extern "C" {
+
+int cuDriverGetVersion(int* version) {
+  *version = has("old") ? 11040 : 13000;
+  return has("stub") ? 34 : 0;
+}
+
+int cuInit(unsigned flags) { return has("no device") ? 100 : pass_on("cuInit", flags); }
+
+// It takes a cubin, by running the PTX in the file INSTEAD.
+int cuModuleLoadData(void** module, const char* image) {
+  if (std::memcmp(image, "\177ELF", 4)) return pass_on("cuModuleLoadData", module, image);
+  std::ifstream file(std::getenv("INSTEAD"));
+  const std::string text{std::istreambuf_iterator<char>(file), {}};
+  return pass_on("cuModuleLoadData", module, text.c_str());
+}
+
+int cuModuleLoadDataEx(void** module, const char* text, unsigned count, int* keys, void** values) {
+  auto refuse = [&](const char* log) {
+    for (unsigned i = 0; i < count; ++i)
+      if (keys[i] == 5) std::strcpy(static_cast<char*>(values[i]), log);
+    return 218;
+  };
+  if (has("no compiler")) return refuse("ptxas fatal   : Register allocation failed\n");
+  if (has("old PTX") && !std::strstr(text, ".version 8.0\n"))
+    return refuse("ptxas input, line 1; fatal   : Unsupported .version 9.0; current version is '8.0'");
+  const int status = pass_on("cuModuleLoadDataEx", module, text, count, keys, values);
+  probed_modules.insert(*module);
+  return status;
+}
+
+int cuModuleGetFunction(void** function, void* module, const char* name) {
+  const int status = pass_on("cuModuleGetFunction", function, module, name);
+  if (probed_modules.count(module)) probed_functions.insert(*function);
+  return status;
+}
+
+int cuModuleGetGlobal_v2(void* address, void* size, void* module, const char* name) {
+  if (has("hidden") && (std::strstr(name, "tickets") || name[0] == '$')) return 500;
+  if (has("hidden strings") && name[0] == '$') return 500;
+  return pass_on("cuModuleGetGlobal_v2", address, size, module, name);
+}
+
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, void* function, int, size_t) {
+  *blocks = has("crowded") && probed_functions.count(function) ? 0 : 1;
+  return 0;
+}
+
+int cuMemAlloc_v2(void* address, size_t size) {
+  return has("full") && size > 4096 ? 2 : pass_on("cuMemAlloc_v2", address, size);
+}
+
+int cuLaunchKernel(void* function, int x, int y, int z, int width, int height, int depth,
+                   int shared, void* stream, void* arguments, void* extra) {
+  if (has("no resources") && probed_functions.count(function)) return 701;
+  return pass_on("cuLaunchKernel", function, x, y, z, width, height, depth, shared, stream,
+                 arguments, extra);
+}
+}

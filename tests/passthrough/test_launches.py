@@ -1,0 +1,207 @@
+"""Each scene checks its own results, so these tests look at what was probed, and what was not."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.passthrough.conftest import DRIVER, PROGRAMS
+from warplens import toolkit
+from warplens.host.gpu import server  # noqa: F401 (for its handlers)
+from warplens.host.gpu.calls import handler_of
+from warplens.host.installation import installed
+
+THREADS = (
+    "SELECT value FROM probe_counters WHERE name = 'thread_entries' AND pc = 0 ORDER BY launch"
+)
+EXCUSES = "SELECT DISTINCT message FROM findings WHERE kind = 'not_profiled'"
+BLOCKS = "--probe", "none", "blocks"
+
+
+@pytest.fixture(scope="session")
+def kernels(compile_cuda):
+    def kernels(*flags):
+        return compile_cuda(PROGRAMS / "scene_kernels.cu", flags=flags or ["-ptx", "-arch=sm_90"])
+
+    return kernels
+
+
+@pytest.fixture
+def scene(compile_cuda, kernels, on_gpu):
+    def scene(name, options=BLOCKS, image=(), status=0, **more):
+        program = compile_cuda(PROGRAMS / "scenes.cpp", flags=[DRIVER, "-cudart=none"])
+        done = on_gpu(program, name, kernels(*image), options=options, timeout=100, **more)
+        assert done.returncode == status, done.stdout + done.stderr
+        assert status or done.stdout.endswith("passed\n")
+        return done
+
+    return scene
+
+
+@pytest.fixture(scope="session")
+def quirky(tmp_path_factory, kernels):
+    """The start of a command that puts another driver in the place of the CPU device's."""
+    folder = tmp_path_factory.mktemp("quirks")
+    link = "c++", "-shared", "-fPIC", "-Wl,--no-as-needed"
+    # It must depend on that driver by its path, since the two have one soname.
+    subprocess.run([*link, f"-Wl,-soname,{DRIVER}", "-o", folder / "path.so", "-xc", "-"], input="")
+    sources = PROGRAMS / "quirks.cpp", folder / "path.so", f'-DDRIVER="{DRIVER}"'
+    subprocess.run([*link, "-Wl,-soname,libcuda.so.1", *sources, "-o", folder / "q.so"], check=True)
+    preload = f"LD_PRELOAD={folder}/q.so:{DRIVER}"
+    return lambda quirk: ("env", preload, f"QUIRK={quirk}", f"INSTEAD={kernels()}")
+
+
+def test_every_call_that_is_watched_has_a_handler():
+    symbols = subprocess.check_output(["nm", "-DUj", installed("libwarplens-gpu.so")], text=True)
+    families = {re.sub(r"(_v\d)?(_pt..)?$", "", name) for name in symbols.split()}
+    assert {"cuLaunchKernelEx", "cuGraphLaunch", "cuLibraryLoadData"} < families
+    assert all(map(handler_of, families - {"cuInit", "cuGetProcAddress"}))
+
+
+def test_every_form_of_launch_is_probed_and_a_refused_one_has_no_number(scene, rows):
+    scene("forms")
+    assert rows(THREADS) == [(n,) for n in range(1, 7)]
+    assert rows("SELECT launch, block_x, stream, device FROM launches") == [
+        (n, n + 1, stream, "gpu") for n, stream in enumerate([0, 0, 1, 0, 0, 2])
+    ]
+
+
+@pytest.mark.parametrize("form", ["-ptx", "-fatbin"])
+def test_libraries_links_and_a_new_context(scene, rows, form):
+    scene("loads", image=[form, "-arch=sm_90"])
+    assert rows(THREADS) == [(32,)] * 5
+
+
+def test_a_probed_copy_shares_the_originals_variables(scene, rows):
+    assert scene("variables", ["--probe", "blocks"]).stdout.split()[1::2] == ["6", "8", "11"]
+    assert rows(THREADS) == [(32,)] * 3
+    # It is PTX that NVIDIA's compiler takes too.
+    ((text,),) = rows("SELECT text FROM stored.assembly", "driver")
+    assert toolkit.resources(text, "use_variables", "sm_90")
+
+
+@pytest.mark.parametrize(
+    ("name", "threads"),
+    [("cooperative", [64]), ("waiting", [32] * 3), ("much_shared", [32]), ("threads", [32] * 21)],
+)
+def test_launches_that_need_care(scene, rows, name, threads):
+    scene(name)
+    assert rows(THREADS) == [(count,) for count in threads]
+    assert not rows(EXCUSES)
+
+
+def test_a_captured_graph_is_probed_at_each_launch(scene, rows):
+    scene("capture")
+    assert rows("SELECT kernel FROM launches") == [("add",), ("add",), ("triple",)] * 3
+    assert rows(THREADS) == [(32,)] * 9
+
+
+def test_a_graph_is_followed_through_its_edits_or_left_alone(scene, rows):
+    scene("edits")
+    assert rows(THREADS) == [(32,), (32,), (64,), (32,), (32,)]
+    assert "cuGraphExecChildGraphNodeSetParams" in rows(EXCUSES)[0][0]
+
+
+def test_a_full_ring_loses_no_record(scene, rows):
+    scene("sweep", ["--probe", "none", "memory-trace"])
+    assert rows("SELECT count(*), count(DISTINCT record) FROM probe_records") == [(70000, 70000)]
+
+
+def test_lynx_and_callbacks_and_a_probes_own_variables(scene, rows, tmp_path):
+    (tmp_path / "tool.cu").write_text(
+        "__device__ unsigned long long sum, step;\n__device__ void add() { atomicAdd(&sum, step); }"
+    )
+    (tmp_path / "tool.py").write_text(
+        "from warplens import probe\n"
+        "tool = probe.cuda('tool.cu')\n"
+        "@probe.kernel_entry\n"
+        "def enter(at): tool.add()\n"
+        "@probe.on_launch_begin\n"
+        "def begin(launch): launch.variable('step')[0] = 10 ** launch.number\n"
+        "@probe.on_launch_end\n"
+        "def end(launch): print('sum', launch.variable('sum')[0])\n"
+    )
+    (tmp_path / "count.c").write_text("{ ON_KERNEL_ENTRY: atomicIncrement(globalMem, 3); }")
+    said = scene("forms", ["--probe", "none", "tool.py", "count.c"]).stderr
+    assert re.findall(r"^sum (\d+)", said, re.MULTILINE)[-1] == "654321"
+    assert rows("FROM global_mem") == [(n, 3, n + 1) for n in range(6)]
+
+
+def test_only_chosen_launches_are_probed(scene, rows):
+    scene("forms", [*BLOCKS, "--launches", "1:5", "--sample", "2"])
+    assert rows("SELECT launch FROM stored.gpu_launches WHERE probed") == [(1,), (3,)]
+    assert len(rows("FROM launches")) == 6 and not rows(EXCUSES)
+
+
+def test_with_no_probe_the_driver_runs_the_programs_own_kernels(scene, rows):
+    scene("capture", ["--probe", "none"])
+    assert rows("SELECT count(*), count(warp_instructions) FROM launches") == [(9, 0)]
+    assert not rows("FROM stored.assembly WHERE text LIKE '%warplens%'", "driver")
+
+
+def test_a_fault_reaches_the_program_and_the_trace(scene, rows):
+    assert scene("fault", status=1).stdout == "passed\n"
+    assert rows("SELECT launch, kind FROM findings") == [(0, "out_of_bounds")]
+
+
+def test_a_crash_loses_nothing(scene, rows):
+    scene("crash", status=134)
+    assert rows(THREADS) == [(32,)]
+
+
+CUBIN = "-cubin", "-arch=sm_90"
+OTHER_PTX = (
+    "-fatbin",
+    "-gencode=arch=compute_90a,code=sm_90a",
+    "-gencode=arch=compute_90,code=compute_90",
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "image", "quirk", "cause"),
+    [
+        ("once", CUBIN, "", "only machine code"),
+        ("once", OTHER_PTX, "", "from compute_90a, and the program's PTX is for compute_90,"),
+        ("indirect", (), "", "through a pointer"),
+        ("once", (), "no compiler", "Register allocation failed"),
+        ("once", (), "no resources", "LAUNCH_OUT_OF_RESOURCES"),
+        ("once", (), "full", "no room"),
+        ("cooperative", (), "crowded", "wait for each other"),
+        ("variables", (), "hidden", "tickets"),
+    ],
+)
+def test_what_cannot_be_probed_runs_as_it_is(scene, rows, quirky, name, image, quirk, cause):
+    said = scene(name, image=image, between=quirky(quirk)).stderr
+    ((excuse,),) = rows(EXCUSES)
+    assert cause in excuse and cause in said and not rows(THREADS)
+    assert rows("SELECT DISTINCT status FROM launches") == [("ok",)]
+
+
+def test_shared_memory_that_leaves_a_probe_no_room(scene, rows, tmp_path):
+    (tmp_path / "p.py").write_text(
+        "from warplens import probe\n"
+        "slots = probe.SharedArray(32)\n"
+        "@probe.kernel_entry\n"
+        "def enter(at): slots[at.lane] = 1\n"
+    )
+    scene("much_shared", ["--probe", "none", "p.py"])
+    assert "leave no room" in rows(EXCUSES)[0][0]
+
+
+@pytest.mark.parametrize("quirk", ["old PTX", "hidden strings"])
+def test_what_can_be_worked_around(scene, rows, quirky, quirk):
+    assert scene("variables", between=quirky(quirk)).stdout.startswith("total 6\n")
+    assert rows(THREADS) == [(32,)] * 3
+
+
+@pytest.mark.parametrize(
+    ("quirk", "advice"),
+    [("old", "for CUDA 11.4"), ("stub", "the toolkit's stub"), ("no device", "NO_DEVICE")],
+)
+def test_an_unfit_driver_gets_one_message(quirky, tmp_path, quirk, advice):
+    command = Path(sys.executable).with_name("warplens"), "run", "--device", "gpu", "true"
+    done = subprocess.run([*quirky(quirk), *command], capture_output=True, text=True, cwd=tmp_path)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1) and advice in done.stderr
+    assert not list(tmp_path.iterdir())
