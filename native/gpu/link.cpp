@@ -16,6 +16,7 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "activity.h"
 #include "errands.h"
@@ -31,7 +32,8 @@ std::mutex sockets_lock;
 std::set<int>* sockets;  // never destroyed: calls come from other libraries' destructors too
 
 thread_local int connection = -1;
-thread_local bool is_busy;  // the driver and CUPTI may call us in turn
+thread_local bool is_busy;   // the driver and CUPTI may call us in turn
+thread_local bool is_trial;  // an autotuner is timing this thread's launches
 
 // The program may clear its environment before its first call. The name is an abstract one.
 __attribute__((constructor)) void find_server() {
@@ -118,9 +120,13 @@ void introduce_process() {
 
 int watch(const char* name, void* real, const Arguments& arguments) {
   if (!is_watched || is_busy || !real) return call(real, arguments);
+  if (is_trial && std::strstr(name, "Launch")) return call(real, arguments);
   const Outcome outcome = request_from_thread(name, bytes_of(arguments));
   return outcome.status ? *outcome.status : call(real, arguments);
 }
+
+// For the Python clients' adapters. It returns the setting that it replaces.
+extern "C" int warplens_set_trial(int is_on) { return std::exchange(is_trial, is_on); }
 
 void start_errand_thread() {
   auto serve = [](void*) -> void* {

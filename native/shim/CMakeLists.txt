@@ -11,7 +11,7 @@ set(CUDA_ENTRIES "${CMAKE_CURRENT_BINARY_DIR}" PARENT_SCOPE)
 
 add_library(shim SHARED
   channel.cpp driver.cpp driver_entries.cpp launch.cpp memory.cpp opencl.cpp python.cpp
-  redirect.cpp registry.cpp runtime.cpp tasks.cpp)
+  python_path.cpp redirect.cpp registry.cpp runtime.cpp tasks.cpp)
 target_include_directories(shim SYSTEM PRIVATE "${CUDA_HEADERS}" "${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_options(shim PRIVATE -fno-exceptions -fno-rtti -ffunction-sections)
 target_link_libraries(shim PRIVATE ${CMAKE_DL_LIBS} pthread)
