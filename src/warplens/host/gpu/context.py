@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from warplens import ptx
 from warplens.errors import WarplensError
 from warplens.host.gpu import relocation
+from warplens.host.gpu.contraction import Products
 from warplens.host.gpu.driver import WORD, Driver, word_of
 from warplens.host.gpu.kernels import Attribute, Copy, Original, attribute_of
 from warplens.host.gpu.loading import compile_module
@@ -21,6 +22,7 @@ from warplens.host.probing.prober import Prober
 from warplens.host.probing.target import MOST_ARRAY_WORDS, Unprobeable
 from warplens.probe import core
 from warplens.probe.core.layout import CONTEXT
+from warplens.trace import shorten
 
 if TYPE_CHECKING:
     from warplens.host.gpu.binaries import Binary
@@ -34,6 +36,10 @@ _SHARDS = 64
 _LEAST_ARRAY_WORDS = 1 << 18
 _MOST_ARRAY_WORDS = MOST_ARRAY_WORDS >> 4
 _SLEEPS_WITHOUT_TIMING = 3  # an event's flags
+_MAY_ROUND = (
+    "{} leaves it to ptxas whether some multiplications are fused across branches, so with probes "
+    "their last bits may differ. Build with --fmad=false to rule that out."
+)
 _UNSEEN = (
     "warplens did not see its code being loaded. Libraries can load theirs by a way that NVIDIA "
     "does not document"
@@ -108,6 +114,9 @@ class Context:
     def load(self, plain: Original, code: core.Kernel, probes: Sequence[core.Probe]) -> Copy:
         if (key := (plain, tuple(probes))) not in self._texts:
             instrumented = core.instrument([code], probes, _SHARDS)
+            if any(Products(function.syntax).in_doubt for function in code.functions):
+                name = shorten(code.name)
+                self._process.logbook.journal.tell(_MAY_ROUND.format(name), topic=_MAY_ROUND)
             libraries = [library for probe in probes for library in probe.libraries]
             find = functools.partial(self._address, plain, libraries)
             self._texts[key] = (

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from warplens import ptx
+from warplens.host.gpu.contraction import preserved
 from warplens.host.probing.target import Unprobeable
 from warplens.probe.core.ir import PREFIX
 from warplens.probe.core.layout import CONTEXT, HEADERS, NOWHERE, WORD
@@ -52,7 +53,7 @@ def relocate(module: ptx.Module, kernel: str, find: Callable[[str], int | None])
     variables = [_private(each) for each in shared if each.name not in found]
     variables.append(ptx.Variable(ADDRESSES, "const", "b64", WORD * len(found), WORD, "visible"))
     slots = {name: slot for slot, name in enumerate(found)}
-    edited = {function.name: _Mover(function, slots).moved() for function in functions}
+    edited = {function.name: _Mover(preserved(function), slots).moved() for function in functions}
     whole = ptx.EditedModule(module, edited, variables, (), module.version, module.target)
     return Relocated(ptx.extract(whole, kernel), list(found.values()))
 
