@@ -66,14 +66,21 @@ def part_at(channel: Channel, address: int) -> Part:
     if start == fatbinary.CONTAINER_START[: len(start)]:
         return Part(channel.load(address, fatbinary.size_of(channel.load, address)))
     if start == _ELF:
-        segments, sections, *tables = _ELF_HEADER.unpack(channel.load(address, _ELF_HEADER.size))
-        size = max(segments + tables[0] * tables[1], sections + tables[2] * tables[3])
-        return Part(channel.load(address, size))
+        return Part(channel.load(address, _size_of(channel.load(address, _ELF_HEADER.size))))
     return Part(channel.load_text(address))
 
 
 def digest(data: bytes) -> str:
+    """A cubin's is the same with or without padding. The clients' adapters reckon it alike."""
+    if images.is_cubin(data) and len(data) >= _ELF_HEADER.size:
+        size = _size_of(data)
+        data = data[:size].ljust(min(size, len(data) + 1), b"\0")  # CuPy drops the last zero
     return hashlib.sha256(data).hexdigest()
+
+
+def _size_of(elf: bytes) -> int:
+    segments, sections, *tables = _ELF_HEADER.unpack_from(elf)
+    return int(max(segments + tables[0] * tables[1], sections + tables[2] * tables[3]))
 
 
 def _texts(part: Part, channel: Channel, capability: int, target: int, offers: Path) -> list[str]:

@@ -10,8 +10,7 @@ import sys
 _HERE = os.path.dirname(__file__)
 
 if sys.version_info >= (3, 8):  # noqa: UP036
-    if "WARPLENS_SOCKET" in os.environ or "WARPLENS_GPU_SOCKET" not in os.environ:
-        __import__("_warplens.clients").clients.install()
+    __import__("_warplens.clients").clients.install()
     if "WARPLENS_TASKS" in os.environ:
         try:
             from _warplens import tasks  # type: ignore[import-not-found]

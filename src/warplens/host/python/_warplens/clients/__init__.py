@@ -5,11 +5,16 @@ Every Python program imports this, so it holds little more than the table.
 
 from __future__ import annotations
 
+import os
+
 from .. import imports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+ON_GPU = "WARPLENS_GPU_SOCKET" in os.environ and "WARPLENS_SOCKET" not in os.environ
+"""With both set, the CPU device stands in for NVIDIA's driver, and needs its own adapters."""
 
 
 class Client:
@@ -32,7 +37,7 @@ class Client:
         adapting.load(self, module, execute)
 
 
-CLIENTS = [
+_FOR_BOTH = [
     Client(
         "numba-cuda",
         adapter="numba_cuda",
@@ -56,6 +61,8 @@ CLIENTS = [
             "cuda.core.utils._program_cache._file_stream": "adapt_cache",
         },
     ),
+]
+_FOR_THE_CPU = [
     Client(
         "cuda.bindings",
         adapter="cuda_bindings",
@@ -114,6 +121,40 @@ CLIENTS = [
         hooks={"pyopencl": "adapt", "pyopencl.array": "adapt_arrays"},
     ),
 ]
+_FOR_A_GPU = [
+    Client(
+        "cuda.bindings",
+        adapter="gpu.cuda_bindings",
+        packages="cuda-bindings",
+        tested="13.5",
+        hooks={
+            "cuda.bindings.cynvrtc": "adapt_nvrtc",
+            "cuda.bindings.cynvjitlink": "adapt_nvjitlink",
+        },
+    ),
+    Client(
+        "CuPy",
+        adapter="gpu.cupy",
+        packages="cupy-cuda13x cupy-cuda12x cupy",
+        tested="14.2",
+        hooks={"cupy.cuda.compiler": "adapt_compiler", "cupyx.jit._compile": "adapt_jit"},
+    ),
+    Client(
+        "Triton",
+        adapter="gpu.triton",
+        packages="triton",
+        tested="3.6 3.9",
+        hooks={"triton": "adapt"},
+    ),
+    Client(
+        "PyTorch",
+        adapter="gpu.pytorch",
+        packages="torch",
+        tested="2.13",
+        hooks={"torch": None, "torch._inductor.runtime.benchmarking": "adapt_benchmarking"},
+    ),
+]
+CLIENTS = _FOR_BOTH + (_FOR_A_GPU if ON_GPU else _FOR_THE_CPU)
 
 
 def install() -> None:

@@ -8,11 +8,12 @@ import functools
 import importlib
 import importlib.metadata
 import os
+import sys
 import tempfile
 import traceback
 from typing import TYPE_CHECKING, Any, Callable
 
-from . import CLIENTS, Client
+from . import CLIENTS, ON_GPU, Client
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -25,6 +26,7 @@ _CACHE = os.environ["WARPLENS_CLIENT_CACHE"]
 _SIGNS_OF_CHANGE = AttributeError, ImportError, LookupError, TypeError
 
 _stand_ins: list[tempfile.TemporaryDirectory[str]] = []
+_unadapted: set[Client] = set()
 
 
 class Refused(RuntimeError):
@@ -39,14 +41,20 @@ def refuse(message: str) -> Refused:
 
 @functools.lru_cache(maxsize=None)
 def cache_folder(name: str) -> str:
-    """Where a client keeps its kernels instead of in its real cache, which PTX would poison."""
-    folder = os.path.join(_CACHE, name)
-    with contextlib.suppress(OSError):
-        os.makedirs(folder, exist_ok=True)
-    if not os.access(folder, os.W_OK):
-        _stand_ins.append(tempfile.TemporaryDirectory(prefix="warplens-"))
-        return _stand_ins[-1].name
-    return folder
+    """A folder of warplens's cache, or if that cannot be written, one that lasts long enough."""
+    for root in [_CACHE, os.environ["WARPLENS_GPU_SCRATCH"]] if ON_GPU else [_CACHE]:
+        folder = os.path.join(root, name)
+        with contextlib.suppress(OSError):
+            os.makedirs(folder, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            return folder
+    _stand_ins.append(tempfile.TemporaryDirectory(prefix="warplens-"))
+    return _stand_ins[-1].name
+
+
+def kernel_cache(name: str) -> str:
+    """Where a client keeps its kernels instead of in its real cache. Each device has its own."""
+    return cache_folder(f"gpu/{name}" if ON_GPU else name)
 
 
 def replaces(owner: Any, name: str) -> Callable[[Function], Function]:
@@ -55,17 +63,24 @@ def replaces(owner: Any, name: str) -> Callable[[Function], Function]:
     def replace(replacement: Function) -> Function:
         original = getattr(owner, name)
         adapter = replacement.__module__.rpartition(".")[2]
-        client = next(client for client in CLIENTS if client.adapter == adapter)
+        client = next(client for client in CLIENTS if client.adapter.rpartition(".")[2] == adapter)
 
         @functools.wraps(original)
         def call(*args: Any, **kwargs: Any) -> Any:
             try:
                 return replacement(original, *args, **kwargs)
-            except _SIGNS_OF_CHANGE as error:
+            except Exception as error:
                 place = traceback.extract_tb(error.__traceback__)[-1].filename
-                if place not in (__file__, replacement.__code__.co_filename) or _is_tested(client):
+                is_ours = place in (__file__, replacement.__code__.co_filename)
+                if ON_GPU and (is_ours or not _is_tested(client)):
+                    cause = _cause(error)
+                elif is_ours and isinstance(error, _SIGNS_OF_CHANGE) and not _is_tested(client):
+                    raise _broken(client, error) from error
+                else:
                     raise  # the program's own mistake
-                raise _broken(client, error) from error
+            result = original(*args, **kwargs)  # which fails again if we were not the cause
+            _do_without(client, cause)
+            return result
 
         setattr(owner, name, call)
         return replacement
@@ -74,11 +89,12 @@ def replaces(owner: Any, name: str) -> Callable[[Function], Function]:
 
 
 def load(client: Client, module: Any, execute: Execute) -> None:
+    adapter = None
     with _adapting(client):
         adapter = _prepared(client)
     hook = client.hooks[module.__spec__.name]  # the module may change its own spec
     execute(module)
-    if hook:
+    if adapter and hook:
         with _adapting(client):
             getattr(adapter, hook)(module)
 
@@ -100,12 +116,28 @@ def _adapting(client: Client) -> Iterator[None]:
     except Refused:
         raise
     except Exception as error:
-        raise _broken(client, error) from error
+        if not ON_GPU:
+            raise _broken(client, error) from error
+        _do_without(client, _cause(error))
 
 
 def _broken(client: Client, error: Exception) -> Refused:
-    cause = f"{type(error).__name__}: {error}"
-    return refuse(f"{_installed(client)} could not be adapted ({cause}): {_remedy(client)}")
+    return refuse(f"{_installed(client)} could not be adapted ({_cause(error)}): {_remedy(client)}")
+
+
+def _do_without(client: Client, cause: str) -> None:
+    """A GPU runs a client as it is."""
+    if client not in _unadapted:
+        _unadapted.add(client)
+        print(
+            f"warplens: {_installed(client)} could not be adapted ({cause}), so its kernels may "
+            f"lack probes or lines: {_remedy(client)}",
+            file=sys.stderr,
+        )
+
+
+def _cause(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
 
 
 def _remedy(client: Client) -> str:

@@ -70,7 +70,8 @@ def adapt_runtime(module: Any) -> None:
         divert(importlib.import_module(f"{module.__name__}_ptds"), target)
 
 
-def adapt_nvrtc(module: Any) -> None:
+def nvrtc_with_lines(module: Any, options_of: dict[int, list[bytes]]) -> Library:
+    """`options_of` gets the options that the program gives, by NVRTC's handle."""
     nvrtc = Library(
         module,
         "nvrtc",
@@ -82,15 +83,6 @@ def adapt_nvrtc(module: Any) -> None:
         GetCUBINSize=[c_void_p, _SIZE],
         GetCUBIN=[c_void_p, c_void_p],
     )
-
-    options_of: dict[int, list[bytes]] = {}
-
-    def as_cubin(program: int) -> bytes:
-        """Nothing, unless NVRTC has made a cubin."""
-        size = c_size_t()
-        if nvrtc.GetCUBINSize(program, size) or not size.value:
-            return b""
-        return capped(fetch(nvrtc.GetPTXSize, nvrtc.GetPTX, program), options_of[program])
 
     @nvrtc.replaces("CreateProgram")
     def create(program: Any, source: bytes | None, name: bytes | None, *headers: Any) -> Any:
@@ -104,6 +96,20 @@ def adapt_nvrtc(module: Any) -> None:
         options = options_of[program] = array[:count]
         lines = [] if _ASKS_FOR_LINES.intersection(options) else [b"-lineinfo"]
         return nvrtc.CompileProgram(program, *c_strings(options + lines))
+
+    return nvrtc
+
+
+def adapt_nvrtc(module: Any) -> None:
+    options_of: dict[int, list[bytes]] = {}
+    nvrtc = nvrtc_with_lines(module, options_of)
+
+    def as_cubin(program: int) -> bytes:
+        """Nothing, unless NVRTC has made a cubin."""
+        size = c_size_t()
+        if nvrtc.GetCUBINSize(program, size) or not size.value:
+            return b""
+        return capped(fetch(nvrtc.GetPTXSize, nvrtc.GetPTX, program), options_of[program])
 
     @nvrtc.replaces("GetCUBINSize")
     def cubin_size(program: int, size: Any) -> Any:
@@ -127,8 +133,8 @@ def _holds(file: bytes | None, source: bytes) -> bool:
         return opened.read() == source
 
 
-def adapt_nvjitlink(module: Any) -> None:
-    nvjitlink = Library(
+def nvjitlink_of(module: Any) -> Library:
+    return Library(
         module,
         "nvJitLink",
         _NVJITLINK_INVALID_INPUT,
@@ -142,6 +148,10 @@ def adapt_nvjitlink(module: Any) -> None:
         GetLinkedCubinSize=[c_void_p, _SIZE],
         GetLinkedCubin=[c_void_p, c_void_p],
     )
+
+
+def adapt_nvjitlink(module: Any) -> None:
+    nvjitlink = nvjitlink_of(module)
     links: dict[int, Link] = {}
 
     def takes_over(name: str) -> Callable[[Function], Function]:

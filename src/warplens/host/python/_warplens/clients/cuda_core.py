@@ -5,14 +5,14 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
-from . import sources
-from .adapting import Function, cache_folder, replaces
+from . import ON_GPU, sources
+from .adapting import Function, kernel_cache, replaces
 
 
 def adapt_program(program: Any) -> None:
     @replaces(program, "warn")
     def warn(original: Function, message: Any, *arguments: Any, **options: Any) -> None:
-        if "ptx will not be loadable" not in str(message):  # warplens takes any version
+        if ON_GPU or "ptx will not be loadable" not in str(message):  # the CPU takes any version
             original(message, *arguments, **options)
 
 
@@ -20,7 +20,7 @@ def adapt_cache(file_stream: Any) -> None:
     @replaces(file_stream.FileStreamProgramCache, "__init__")
     def initialise(original: Function, cache: Any, path: Any = None, **options: Any) -> None:
         real = file_stream.Path(file_stream._default_cache_dir() if path is None else path)
-        original(cache, cache_folder("cuda.core") + str(real.resolve()), **options)
+        original(cache, kernel_cache("cuda.core") + str(real.resolve()), **options)
 
     @replaces(import_module("._keys", file_stream.__package__)._KeyBackend, "encode_code")
     def encode_code(original: Function, backend: Any, code: Any, code_type: str) -> Any:

@@ -13,7 +13,7 @@ import types
 from typing import Any, Iterator
 
 from . import origins, sources
-from .adapting import Function, cache_folder, refuse, replaces, report
+from .adapting import Function, kernel_cache, refuse, replaces, report
 
 _OWN_KERNEL = re.compile(r"cupyx?_|_tensordot_core|dot_product$")
 _OWN_MODULE = re.compile(r"cupyx?\.(?!jit\.|profiler\.|_functional\.vectorize)")  # those run yours
@@ -63,7 +63,7 @@ class _ClosedLibrary(types.ModuleType):
 
 
 def prepare() -> None:
-    os.environ["CUPY_CACHE_DIR"] = cache_folder("cupy")
+    os.environ["CUPY_CACHE_DIR"] = kernel_cache("cupy")
     os.environ["CUPY_COMPILE_WITH_PTX"] = "1"
     os.environ.setdefault("CUPY_ACCELERATORS", "")  # prebuilt reductions have no lines
     sys.modules.update({name: _ClosedLibrary(name) for name in _CLOSED})
@@ -160,7 +160,7 @@ def adapt_cuda(cuda: Any) -> None:
     cuda.MemoryPool, cuda.MemoryAsyncPool = MemoryPool, MemoryAsyncPool
 
 
-def adapt_compiler(compiler: Any) -> None:
+def add_lines(compiler: Any) -> None:
     @replaces(compiler, "_compile_with_cache_cuda")
     def compile_with_lines(
         original: Function, source: str, options: Any, *args: Any, **kwargs: Any
@@ -171,6 +171,10 @@ def adapt_compiler(compiler: Any) -> None:
             source = sources.with_lines(source, from_literals=True)
         given = {"-lineinfo", "--generate-line-info", "-G", "--device-debug"} & set(options)
         return original(source, options if given else (*options, "-lineinfo"), *args, **kwargs)
+
+
+def adapt_compiler(compiler: Any) -> None:
+    add_lines(compiler)
 
     @replaces(compiler, "compile_using_nvcc")
     def compile_to_ptx(original: Function, *args: Any, **kwargs: Any) -> Any:

@@ -46,15 +46,14 @@ class Link:
 
     def add(self, kind: int, data: bytes, name: bytes) -> int:
         if os.path.basename(name) == b"libcudadevrt.a":
-            with open(_DEVICE_RUNTIME, "rb") as file:
-                self._units.append(file.read())
+            self._units.append(self._device_runtime())
         elif _PTX.match(data):  # whatever its kind: our cubins are PTX
             self._units.append(data.partition(b"\0")[0])
         elif kind == _LTO_IR or not data or self._holds_lto_ir(kind, data):
             self._has_lto_ir = True
             return int(self._nvjitlink.AddData(self.handle, kind, data, len(data), name))
         else:
-            self._units.append(_ptx_within(data, name))
+            self._units.append(self._ptx_within(data, name))
         return 0
 
     def complete(self) -> int:
@@ -68,6 +67,24 @@ class Link:
             units = [_exporting(optimised.partition(b"\0")[0], needed), *units]
         self.result, self._units = capped(b"\n".join(units), self._options) + b"\0", []
         return 0
+
+    def _device_runtime(self) -> bytes:
+        with open(_DEVICE_RUNTIME, "rb") as file:
+            return file.read()
+
+    def _ptx_within(self, data: bytes, name: bytes) -> bytes:
+        """warplens knows the containers, and puts their PTX in the file's place."""
+        with tempfile.NamedTemporaryFile(prefix="warplens-") as file:
+            file.write(data)
+            file.flush()
+            device.ask("extractPtx", text=file.name)
+            file.seek(0)
+            if text := file.read():
+                return text
+        raise refuse(
+            f"{os.fsdecode(name) or 'an input'} cannot be linked, as it holds no PTX. "
+            "warplens needs its source, PTX or LTO-IR, not only machine code."
+        )
 
     def _holds_lto_ir(self, kind: int, data: bytes) -> bool:
         """Whether nvJitLink can make PTX of a fat binary, an object or an archive."""
@@ -104,18 +121,3 @@ def _exporting(ptx: bytes, functions: set[bytes]) -> bytes:
     for name in functions:
         ptx = re.sub(rb"(?m)^(?=%b%b\b)" % (_FUNCTION, name), b".visible ", ptx)
     return _KEEPER.sub(b"", ptx) if functions else ptx
-
-
-def _ptx_within(data: bytes, name: bytes) -> bytes:
-    """warplens knows the containers, and puts their PTX in the file's place."""
-    with tempfile.NamedTemporaryFile(prefix="warplens-") as file:
-        file.write(data)
-        file.flush()
-        device.ask("extractPtx", text=file.name)
-        file.seek(0)
-        if text := file.read():
-            return text
-    raise refuse(
-        f"{os.fsdecode(name) or 'an input'} cannot be linked, as it holds no PTX. "
-        "warplens needs its source, PTX or LTO-IR, not only machine code."
-    )

@@ -9,7 +9,7 @@ import tokenize
 from typing import Any
 
 from . import sources
-from .adapting import Function, cache_folder, replaces, report
+from .adapting import Function, kernel_cache, replaces, report
 
 _FAIL_IF_UNEQUAL, _WARN_IF_UNEQUAL = 1, 2  # what LLVM does with a flag of two modules
 _SIMULATED = (
@@ -137,7 +137,7 @@ def adapt_caching(caching: Any) -> None:
 
         @replaces(locator, "get_cache_path")
         def get_cache_path(original: Function, self: Any) -> str:
-            return cache_folder("numba") + str(os.path.abspath(original(self)))
+            return kernel_cache("numba") + str(os.path.abspath(original(self)))
 
 
 def adapt_driver(driver: Any) -> None:

@@ -14,7 +14,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from . import device, tensors
-from .adapting import Function, cache_folder, replaces, report
+from .adapting import Function, kernel_cache, replaces, report
 
 _MOST_TRIALS = 16
 _MOST_TRIAL_COST = 2_000_000  # some seconds of the CPU, if every multiprocessor has as much
@@ -54,7 +54,7 @@ def adapt(triton: Any) -> None:
     def create_driver(_: Function) -> Any:
         return _driver(import_module("triton.backends.nvidia.driver"))
 
-    _adapt_caching(triton.knobs, import_module("triton.runtime.jit").JITCallable)
+    _adapt_caching(triton.knobs)
     _adapt_assembling(import_module("triton.compiler.compiler"))
     _adapt_tuning(triton.runtime.Autotuner)
     _adapt_timing(triton.testing)
@@ -66,12 +66,16 @@ def _fixed(getter: Function) -> property:
     return property(getter, lambda self, value: None)
 
 
-def _adapt_caching(knobs: Any, function: Any) -> None:
+def _adapt_caching(knobs: Any) -> None:
     """Programs set these knobs, and their variables, at any time."""
-    type(knobs.cache).dir = _fixed(lambda _: cache_folder("triton"))
+    type(knobs.cache).dir = _fixed(lambda _: kernel_cache("triton"))
     type(knobs.cache).manager_class = _fixed(lambda _: None)
+    key_by_file()
 
-    # With Triton's own key, a copy of a file would get the original's name in its lines.
+
+def key_by_file() -> None:
+    """With Triton's own key, a copy of a file would get the original's name in its lines."""
+    function = import_module("triton.runtime.jit").JITCallable
     key = function.cache_key.fget
     function.cache_key = property(lambda self: key(self) + self.fn.__code__.co_filename)
 
