@@ -5,7 +5,9 @@ from __future__ import annotations
 import ast
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from warplens.probe.core import Probe, ProbeError
 from warplens.probe.python import script
@@ -56,6 +58,11 @@ def load(spec: str) -> Probe:
     from warplens.probe import lynx
 
     return lynx.load(path)
+
+
+def helpers(name: str, *functions: str) -> list[Callable[..., Any]]:
+    """Some of a bundled probe's functions. Each writes its code at the site that it is given."""
+    return script.helpers(_bundled_files()[name], *functions)
 
 
 def _bundled_files() -> dict[str, Path]:

@@ -7,13 +7,18 @@ divergent = probe.Counter("divergent_branches", by="site")
 probe.Ratio("branch_divergence", divergent, branches)
 
 
+def parts(at: probe.Site) -> bool:
+    branch = at.instruction
+    if branch.name == "brx":
+        goes_to = branch.targets[at.read(branch.operands[0])] if at.guard else branch.pc + 1
+        return at.match(goes_to) != at.lanes
+    can_part = branch.is_guarded and branch.targets[0] != branch.pc + 1
+    return can_part and at.ballot(at.guard) not in (0, at.lanes)
+
+
 @probe.before(kind="branch")
 def count(at: probe.Site) -> None:
-    branch = at.instruction
-    choice = at.read(branch.operands[0]) if branch.name == "brx" else 0
-    goes_to = branch.targets[choice] if at.guard else branch.pc + 1
-    can_part = branch.is_guarded or branch.name == "brx"
-    parts = can_part and at.match(goes_to) != at.lanes
+    has_parted = parts(at)
     if at.is_leader:
         branches.add(1)
-        divergent.add(parts)
+        divergent.add(has_parted)

@@ -175,7 +175,7 @@ class Instruction:
         return {_CLASS_OF.get(self.name, "other"), *direction}
 
     def _type_of(self, position: int) -> str:
-        if self.tile and position == 2:  # a stride
+        if (self.tile or self.name == "cp") and position == 2:  # a stride, or a size
             return "u32"
         if matrices.is_product(self.opcode) and position in (1, 2):
             return self.types[position] if len(self.types) == 4 else "f16"

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from warplens.probe.core.outbox import Outbox
 
 _VALUE_TYPES: dict[str, Type] = {"pred": "pred", "f32": "f32", "f64": "f64", "u64": "u64"}
+_PLAIN_ACCESSES = ("ld", "ldu", "st", "atom", "red")
 
 
 def _as_bits(operand: Operand) -> Operand:
@@ -183,6 +184,8 @@ class Site:
     def accesses(self) -> list[Access]:
         """What the instruction does to memory. A copy reads, and then writes."""
         instruction = self.instruction
+        if "tensor" in instruction.modifiers:  # only its opaque map knows where, and how much
+            return []
         addresses = [operand for operand in instruction.operands if operand.kind == "address"]
         pairs = list(zip(addresses, instruction.spaces, strict=False))
         if len(pairs) == 2:
@@ -216,8 +219,9 @@ class Access:
     def size(self) -> Number:
         """In bytes, for each lane. It is static for all but a bulk copy."""
         instruction = self.site.instruction
-        if instruction.name == "cp" and "mbarrier" not in instruction.modifiers:
-            size = instruction.operands[2]
+        is_copy = instruction.name == "cp" and "mbarrier" not in instruction.modifiers
+        if is_copy or "bulk" in instruction.modifiers:
+            size = instruction.operands[2 if is_copy else 1]
             return (
                 size.syntax.value if isinstance(size.syntax, ptx.Integer) else self.site.read(size)
             )
@@ -251,6 +255,12 @@ class Access:
         first = apply("*", apply("%", eighth, groups), tile.abreast)
         within = apply("*", apply("+", first, apply("%", piece, tile.abreast)), tile.piece_bytes)
         return apply("+", apply("*", apply("//", rank, tile.abreast), pitch), within)
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether every lane that comes here makes the access."""
+        instruction = self.site.instruction
+        return not instruction.is_guarded and instruction.name in _PLAIN_ACCESSES
 
     @property
     def active(self) -> Value:

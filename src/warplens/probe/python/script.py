@@ -6,15 +6,17 @@ import ast
 import contextlib
 import itertools
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
+from typing import Any
 
 from warplens.probe.core import Callbacks, Probe, ProbeError
 from warplens.probe.python import checks, rehearsal
 from warplens.probe.python.draft import Draft
-from warplens.probe.python.evaluator.functions import TREE
+from warplens.probe.python.evaluator.functions import TREE, closure_of, evaluate
 from warplens.probe.python.mistakes import Failure, located, nearest
+from warplens.probe.python.site import Site
 
 _numbers = itertools.count()
 
@@ -24,6 +26,30 @@ def summary(tree: ast.Module) -> str:
 
 
 def load(path: Path, name: str, options: Mapping[str, str]) -> Probe:
+    with _running(path, name, options) as (draft, _):
+        _require_whole(draft)
+        checks.check(draft)
+        rehearsal.rehearse(draft.hooks)
+    return draft.probe
+
+
+def helpers(path: Path, *names: str) -> list[Callable[..., Any]]:
+    """Functions of a probe that take a site first, for hooks that are written against the IR."""
+
+    def at_a_site(function: FunctionType) -> Callable[..., Any]:
+        closure = closure_of(function)
+        assert closure
+        return lambda site, *rest: evaluate(closure, site, Site(site), *rest)
+
+    with _running(path, path.stem, {}) as (_, module):
+        return [at_a_site(getattr(module, name)) for name in names]
+
+
+@contextlib.contextmanager
+def _running(
+    path: Path, name: str, options: Mapping[str, str]
+) -> Iterator[tuple[Draft, ModuleType]]:
+    """Whatever goes wrong meanwhile is a mistake in the file."""
     file = str(path)
     if b"\0" in (data := path.read_bytes()):
         raise ProbeError(file, 1, "this is no text that Python can read. Save it as UTF-8")
@@ -41,14 +67,11 @@ def load(path: Path, name: str, options: Mapping[str, str]) -> Probe:
     try:
         with draft.open(), _importing_beside(path, module):
             exec(code, vars(module))
-        _require_whole(draft)
-        checks.check(draft)
-        rehearsal.rehearse(draft.hooks)
+        yield draft, module
     except Failure as failure:
         raise failure.report() from None
     except (Exception, SystemExit) as error:
         raise located(error, file) from None
-    return draft.probe
 
 
 @contextlib.contextmanager

@@ -19,7 +19,6 @@ from warplens.ptx.module import rank
 
 Real = TypeVar("Real", int, float)
 
-_PLAIN_ACCESSES = ("ld", "ldu", "st", "atom", "red")
 _SPECIALS = SPECIAL_REGISTERS | {f"{name}.{axis}" for name in SPECIAL_VECTORS for axis in "xyz"}
 
 
@@ -91,9 +90,8 @@ class Access(DeviceObject):
     @property
     def active(self) -> bool:
         """Whether this lane makes the access: its guard holds, and it has bytes to move."""
-        instruction = current_site().instruction
-        is_certain = not instruction.is_guarded and instruction.name in _PLAIN_ACCESSES
-        return is_certain or _bool(self._access.active)
+        current_site()
+        return self._access.is_certain or _bool(self._access.active)
 
     def is_in(self, space: str) -> bool:
         """Whether it points into a space, which for a generic address only the lane knows."""

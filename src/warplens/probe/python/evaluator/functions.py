@@ -22,11 +22,11 @@ TREE = "__warplens_tree__"
 _CLOSURE = "__warplens_closure__"
 
 
-def evaluate(closure: Closure, site: Site, argument: object) -> object:
+def evaluate(closure: Closure, site: Site, *arguments: object) -> object:
     """Writes the function's code at the site. Raises `Failure`."""
     token = building.set(site)
     try:
-        return closure.inline(Run(site, closure_of), [argument], {})
+        return closure.inline(Run(site, closure_of), list(arguments), {})
     finally:
         building.reset(token)
 
