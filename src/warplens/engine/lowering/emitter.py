@@ -242,6 +242,7 @@ class Emitter:
     def count_flops(self, each: int) -> None:
         if not each or self.pc is None:
             return
+        self.unit.flops_by_pc[self.pc] = each
         if self.is_guarded:
             self.step("count_flops", literals=(each,))
         else:

@@ -24,6 +24,7 @@ from warplens.engine.semantics import Unsupported
 from warplens.engine.steps import Segment
 
 _JUMPS = ("bra", "brx", "ret", "exit")
+_ACCESSES = ("ld.", "st.", "atom.", "red.", "cp.", "mbarrier.")
 
 
 def lower(symbols: Symbols, kernel: str) -> Unit:
@@ -97,6 +98,8 @@ class _FunctionWalk:
     def _refuse(self, instruction: ptx.Instruction, reason: str) -> None:
         """An instruction that we lack is an error only for a thread that comes to it."""
         out = self.out
+        if out.pc is not None and instruction.opcode.startswith(_ACCESSES):
+            out.unit.rows.setdefault(out.pc, len(out.unit.rows))  # for a GPU, which can run it
         guard = instruction.guard
         register = guard.register if isinstance(guard, ptx.Negated) else guard
         is_guarded = guard and register and out.bits(register) == 1

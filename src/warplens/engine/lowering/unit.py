@@ -87,6 +87,8 @@ class Unit:
         """For each pc that accesses memory, its row of counters."""
         self.flops: list[tuple[Segment, int]] = []
         """For each lane that runs the segment. Guarded instructions count their own."""
+        self.flops_by_pc: dict[int, int] = {}
+        """For each lane in which the instruction takes effect."""
         self.shapes = 0
         self.polls = 0
         self.syncs_grid = False

@@ -70,13 +70,17 @@ class Harvest:
     def _all_words(self) -> list[Words]:
         return [self.table_words, *self.array_words.values()]
 
+    def words_of(self, placed: Placed) -> Words:
+        """One table's, counted from its start."""
+        indices, values = self.table_words
+        own = slice(*indices.searchsorted((placed.start, placed.end)))
+        return Words(indices[own] - placed.start, values[own])
+
     @cached_property
     def cells(self) -> dict[core.Table | core.Array, Cells]:
-        indices, values = self.table_words
-        found: dict[core.Table | core.Array, Cells] = {}
-        for each in self.placed:
-            own = slice(*indices.searchsorted((each.start, each.end)))
-            found[each.table] = _decoded(each, indices[own] - each.start, values[own])
+        found: dict[core.Table | core.Array, Cells] = {
+            each.table: _decoded(each, *self.words_of(each)) for each in self.placed
+        }
         for array, (slots, values) in self.array_words.items():
             found[array] = Cells([Row(None, None)], np.zeros_like(slots), slots, None, values)
         return found

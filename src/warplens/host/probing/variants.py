@@ -93,9 +93,8 @@ class Variant(Generic[Probed]):
                 stride = len(rows.counts) * (table.bins or 1)
                 if not table.unit:
                     stride += -stride % _CACHE_LINE_WORDS
-                placed.append(
-                    Placed(table, rows, start, stride, start + units[table.unit] * stride)
-                )
+                copies = units[table.unit] if table.unit or table.is_sharded else 1
+                placed.append(Placed(table, rows, start, stride, start + copies * stride))
                 start = placed[-1].end + -placed[-1].end % _CACHE_LINE_WORDS
             self._placed = shape, placed
         return self._placed[1]

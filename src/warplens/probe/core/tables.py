@@ -33,6 +33,8 @@ class Table:
     unit: Literal["block", "warp", "thread"] | None = None
     bins: int | None = None
     combine: Literal["sum", "max", "min"] = "sum"
+    is_sharded: bool = True
+    """If not, one that has no unit is a single copy, for all multiprocessors."""
 
     def update(
         self,
@@ -46,9 +48,20 @@ class Table:
 
         In a table by site, `each` of some instructions can take the value in place of the site.
         """
-        code, bins = site.code, self.bins or 1
+        code = site.code
         if is_float(code.lift(amount).type) or is_float(code.lift(bin).type):
             raise Mistake(f"{self.name} counts in integers, so scale a float and take int() of it")
+        cell, value = self.cell(site, bin, label, each), convert(code, amount, "u64")
+        if self.combine != "sum":
+            value = binary(code, "^", value, SIGN if self.combine == "max" else SIGN - 1)
+        operation = "add" if self.combine == "sum" else "max"
+        code.tally(f"red.global.{operation}.u64", cell, value)
+
+    def cell(
+        self, site: Site, bin: Number, label: str | None, each: Sequence[Instruction]
+    ) -> ptx.Address:
+        """The word of global memory that `update` changes."""
+        code, bins = site.code, self.bins or 1
         rows = site.layout.rows.setdefault(self, {})
         row = rows.setdefault(self._key(site, label, each), len(rows))
         start = code.once(self, lambda: self._start(site))
@@ -58,12 +71,7 @@ class Table:
             start = code.compute("mad.wide.u32", "u64", convert(code, index, "u32"), WORD, start)
         else:
             offset += WORD * min(max(int(bin), 0), bins - 1)
-
-        value = convert(code, amount, "u64")
-        if self.combine != "sum":
-            value = binary(code, "^", value, SIGN if self.combine == "max" else SIGN - 1)
-        operation = "add" if self.combine == "sum" else "max"
-        code.tally(f"red.global.{operation}.u64", code.address(start, offset), value)
+        return code.address(start, offset)
 
     def _key(self, site: Site, label: str | None, each: Sequence[Instruction]) -> Row | Span:
         if not each:
@@ -78,6 +86,8 @@ class Table:
         return select(code, given, given, code.compute("mov.u64", "u64", ptx.Symbol(NOWHERE)))
 
     def _start(self, site: Site) -> Value:
+        if not (self.unit or self.is_sharded):
+            return self._address(site)
         code = site.code
         unit = (
             _UNITS[self.unit](code)
