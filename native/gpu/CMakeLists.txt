@@ -5,6 +5,7 @@ set_target_properties(driver_placeholder PROPERTIES OUTPUT_NAME warplens-driver)
 
 add_library(gpu SHARED activity.cpp driver.cpp entries.cpp errands.cpp link.cpp)
 target_sources(gpu PRIVATE ../shim/python_path.cpp)
+target_sources(gpu PRIVATE activity_ranges.cpp activity_spool.cpp)
 add_dependencies(gpu driver_placeholder)
 target_include_directories(gpu PRIVATE ../shim)
 target_include_directories(gpu SYSTEM PRIVATE "${CUDA_HEADERS}" "${CUDA_ENTRIES}")

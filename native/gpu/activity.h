@@ -1,6 +1,7 @@
 // Times from CUPTI's activity API.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace warplens::gpu::activity {
@@ -13,9 +14,13 @@ void flush();
 
 // While one lives, its thread calls the driver for warplens. Neither those calls nor the work that
 // they ask for belong in the program's timeline.
-struct Disowned {
+class Disowned {
+ public:
   Disowned();
   ~Disowned();
+
+ private:
+  std::uint64_t begin_ns_;
 };
 
 }  // namespace warplens::gpu::activity

@@ -120,7 +120,10 @@ void introduce_process() {
 
 int watch(const char* name, void* real, const Arguments& arguments) {
   if (!is_watched || is_busy || !real) return call(real, arguments);
-  if (is_trial && std::strstr(name, "Launch")) return call(real, arguments);
+  if (is_trial && std::strstr(name, "Launch")) {
+    const activity::Disowned disowned;
+    return call(real, arguments);
+  }
   const Outcome outcome = request_from_thread(name, bytes_of(arguments));
   return outcome.status ? *outcome.status : call(real, arguments);
 }

@@ -47,6 +47,11 @@ def find(tool: str) -> Path | None:
     return None
 
 
+def homes() -> list[Path]:
+    """The folders that may hold a toolkit, the likeliest first."""
+    return [folder.parent for folder in _folders()]
+
+
 def nvcc_command() -> list[str]:
     """The start of a command that compiles CUDA into a program that runs as it is."""
     nvcc = find("nvcc")

@@ -7,6 +7,7 @@ from warplens.trace.names import short_names
 from warplens.trace.reader import Reader, Row
 from warplens.trace.views import sums
 
+_UNTIMED = {"measured_ns": None, "timed": 0, "timed_with_probes": 0}
 _NO_DEFECT = {
     **dict.fromkeys(["other_file", "other_line", "other_pc", "other_source"]),
     "is_defect": False,
@@ -37,10 +38,27 @@ def kernels(reader: Reader) -> list[Row]:
         ORDER BY warp_instructions DESC NULLS LAST, first_launch""")
     names = short_names([row["kernel"] for row in reader.rows("SELECT kernel FROM stored.kernels")])
     models = modelled.kernels(reader, {row["kernel"]: row for row in rows})
+    times = _times(reader)
     for row in rows:
+        row |= times.get(row["kernel"], _UNTIMED)
         row["name"], row["model"] = names[row["kernel"]], models.get(row["kernel"])
         row["cycles"] = row["model"]["cycles"] if row["model"] else row["cycles"]
+    if not reader.count("profiles"):
+        rows.sort(key=lambda row: -(row["measured_ns"] or 0))
     return sorted(rows, key=lambda row: -(row["cycles"] or 0))
+
+
+def _times(reader: Reader) -> dict[str, Row]:
+    """Of a run on a GPU: how long the `timed` launches took, and how many of them had probes."""
+    if not reader.manifest.gpu:
+        return {}
+    rows = reader.rows("""
+        SELECT kernel, sum(duration_ns)::BIGINT AS measured_ns, count(*) AS timed,
+            count(*) FILTER (probed) AS timed_with_probes
+        FROM stored.launches JOIN stored.kernels USING (kernel_id)
+        LEFT JOIN stored.gpu_launches USING (launch)
+        WHERE duration_ns IS NOT NULL GROUP BY ALL""")
+    return {row.pop("kernel"): row for row in rows}
 
 
 def findings(reader: Reader) -> list[Row]:

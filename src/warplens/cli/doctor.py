@@ -21,6 +21,11 @@ _GET_OPENCL_LOADER = (
     f"OpenCL programs link to {_OPENCL_LOADER}, unless they bring their own, as PyOpenCL does. "
     "On Debian or Ubuntu: apt install ocl-icd-libopencl1. CUDA programs do not need it."
 )
+_GET_CUPTI = (
+    "With --device gpu, it measures times. For a driver of CUDA 13, install warplens with its "
+    "`gpu` extra: pip install '.[gpu]' in a clone. For CUDA 12, install nvidia-cuda-cupti-cu12. Or "
+    "set WARPLENS_CUPTI to the path of a libcupti.so."
+)
 
 
 class Check(NamedTuple):
@@ -71,6 +76,7 @@ def _checks() -> Iterator[Check]:
     yield _tool("ptxas", "Without it, reports have no registers or spills.")
     yield _opencl_compiler()
     yield _opencl_loader()
+    yield from _gpu()
     folder = cache.folder()
     existing = next(
         place for place in (folder, *folder.absolute().parents) if os.access(place, os.F_OK)
@@ -122,6 +128,22 @@ def _opencl_loader() -> Check:
     except OSError:
         return Check("OpenCL loader", None, _GET_OPENCL_LOADER)
     return Check("OpenCL loader", _OPENCL_LOADER)
+
+
+def _gpu() -> Iterator[Check]:
+    from warplens.errors import WarplensError
+    from warplens.host.gpu import cupti, machine
+
+    try:
+        found = machine.find()
+    except WarplensError as error:
+        yield Check("GPU driver", None, str(error))
+        paths = list(map(str, cupti.installed()))
+    else:
+        release = f"CUDA {found.version // 1000}.{found.version % 1000 // 10}"
+        yield Check("GPU driver", f"{release}, {found.gpu}")
+        paths = [path for path in found.cuptis if "/" in path]
+    yield Check("CUPTI", next(iter(paths), None), _GET_CUPTI)
 
 
 def _release(tool: Path) -> str | None:

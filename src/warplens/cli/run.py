@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import gc
 import itertools
 import os
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from warplens.host.gpu.passage import Passage
     from warplens.host.probing.probes import Probes
     from warplens.host.recording.streams import Streams
+    from warplens.host.session import Settings
     from warplens.probe.core import Probe
     from warplens.suppressions import Suppression
     from warplens.timing.detail import Detail
@@ -261,6 +263,8 @@ def profile(
             gpu=gpu.machine.gpu if gpu else None,
         )
         status = session.record([name, *rest], recorder, settings, say)
+        if gpu:
+            _add_times(path, gpu, settings)
     if streams and (not settings.tasks or settings.tasks.ledger.has_work):
         failed = _simulate(path, streams, detail, status)
         status = status or int(failed)
@@ -296,6 +300,20 @@ def _passage(probes: Sequence[str], cleanup: contextlib.ExitStack) -> Passage:
         counters = Counters()
     scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="warplens-"))
     return Passage(found, counters, Path(scratch))
+
+
+def _add_times(path: Path, gpu: Passage, settings: Settings) -> None:
+    from warplens.formats.cupti import add_times
+
+    takes_kernel = functools.cache(settings.selection.takes_kernel)
+
+    def selects(kernel: str, launch: int) -> bool:
+        return takes_kernel(kernel) and settings.selection.takes_launch(launch)
+
+    try:
+        add_times(path, gpu.scratch, selects if settings.probes else None, say)
+    except (WarplensError, OSError) as error:  # the program's own status matters more
+        say(f"no times were added to the trace: {error}")
 
 
 def _suppressions(paths: Sequence[Path], check: bool) -> Sequence[Suppression]:

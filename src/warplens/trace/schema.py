@@ -198,7 +198,7 @@ TABLES: dict[str, dict[str, str]] = {
         "work_ns": INTEGER,  # where that is not its duration, as for a call that waits
         "task": INTEGER,  # that makes the call, or asked for the kernel or copy
         "region": INTEGER,
-        "flag": TEXT,  # such as no_launch_record
+        "flag": TEXT,  # such as probed or no_launch_record
     },
     "dependencies": {
         "source": INTEGER,

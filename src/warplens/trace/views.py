@@ -72,12 +72,16 @@ VIEWS = {
     "internal.profile_lines": _by_profile("file", "line"),
     "internal.kernel_totals": _by_kernel(),
     "internal.kernel_lines": _by_kernel("file", "line"),
+    "internal.probed_launches": """
+        SELECT launch FROM stored.gpu_launches WHERE probed
+        UNION ALL SELECT launch FROM stored.probe_launches WHERE tally IS NOT NULL""",
     "launches": f"""
         SELECT launch, kernel, process, device, stream, {", ".join(SHAPE)}, duration_ns,
             coalesce(modelled_cycles, cycles) AS cycles,
             {_OF_LAUNCHES}, flops, static_shared_bytes, dynamic_shared_bytes,
             registers, spill_store_bytes, spill_load_bytes, status, mangled,
             coalesce(checked, false) AS checked,
+            launch IN (FROM internal.probed_launches) AS probed,
             {model_views.LAUNCH_COLUMNS}
         FROM stored.launches
         JOIN stored.kernels USING (kernel_id)

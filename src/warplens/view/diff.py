@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from warplens.trace.reader import Row
+from warplens.view import measured
 from warplens.view.findings import Places, print_finding
 from warplens.view.simulation import cycles_and_time
 from warplens.view.text import BOLD, CYAN, DIM, GREEN, RED, Page, clip, counted, number
@@ -40,9 +41,13 @@ def print_diff(page: Page, difference: dict[str, Any]) -> None:
         from warplens.view.tasks_changes import print_inflation
 
         print_inflation(page, difference["tasks"])
+        measured.print_changes(page, kernels)
         sides = [kernel[side] for kernel in kernels for side in ("before", "after") if kernel[side]]
         if not any(side["profiled"] for side in sides) and not any(findings.values()):
             return
+        page.line()
+    elif any(kernel[side] and kernel[side]["timed"] for kernel in kernels for side in _SIDES):
+        measured.print_changes(page, kernels)
         page.line()
     places = {side: _places(difference, side) for side in _SIDES}
     changed = [kernel for kernel in kernels if _differs(kernel)]

@@ -11,7 +11,7 @@ from warplens.analysis.report import cost
 from warplens.languages import Language
 from warplens.trace import Manifest
 from warplens.trace.reader import Row
-from warplens.view import checking, imported, modelled, terminal
+from warplens.view import checking, imported, measured, modelled, terminal
 from warplens.view.findings import Places, without_repeats
 from warplens.view.probes import FULL, print_probes
 from warplens.view.text import BOLD, CYAN, DIM, Page, clip, counted, number
@@ -49,7 +49,7 @@ def print_report(page: Page, report: dict[str, Any], about: Manifest) -> None:
     for kernel in kernels:
         page.line()
         _print_kernel(page, kernel, places, about.arch)
-    if kernels:
+    if any(kernel["profiled"] or not about.gpu for kernel in kernels):
         page.line()
         page.paragraph(
             (
@@ -71,8 +71,12 @@ def _print_kernel(page: Page, kernel: Row, places: Places, arch: str | None) -> 
     page.line()
     language = languages.named(kernel["language"])
     facts = [*_launches(kernel, language)]
+    if kernel["timed"]:
+        facts += measured.facts(kernel)
     if kernel["profiled"]:
-        facts += [*_counters(kernel, language), *_resources(kernel["shapes"], arch, language)]
+        facts += _counters(kernel, language)
+    if kernel["profiled"] or (kernel["timed"] and any(s["registers"] for s in kernel["shapes"])):
+        facts += _resources(kernel["shapes"], arch, language)
     if kernel["model"]:
         facts += modelled.facts(kernel)
     for label, text in facts:

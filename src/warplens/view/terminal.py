@@ -12,6 +12,7 @@ from warplens.analysis import checking, probes, summary, tasks
 from warplens.analysis.trace import open_reader
 from warplens.trace import Manifest
 from warplens.trace.reader import Row
+from warplens.view import measured
 from warplens.view.checking import print_verdict
 from warplens.view.findings import Places, print_finding, without_repeats
 from warplens.view.probes import BRIEF, print_probes
@@ -21,6 +22,7 @@ _MOST_KERNELS = 8
 _MOST_FAULTS = 10
 _MOST_WARNINGS = 5
 _MOST_FINDINGS = 5
+_LOSSES = ("dropped_records", "cut_short", "untimed")
 _TITLES = {
     "error": ("Errors", RED),
     "warning": ("Warnings, which do not fail the run", YELLOW),
@@ -40,12 +42,19 @@ def print_summary(
         check = checking.overview(reader)
     page = Page(stream or sys.stderr)
     page.line()
-    if graph:
-        print_tasks(page, graph, brief=True)
-    if graph and kernels:
-        page.line()
-    if kernels or not graph:
+    caveats = graph.get("caveats", []) if graph else []
+    if graph and any(row["kind"] == "probed" for row in caveats):  # its profile is of the probes
+        from warplens.view.tasks_text import print_caveats
+
         print_overview(page, kernels, _MOST_KERNELS)
+        print_caveats(page, [row for row in caveats if row["kind"] in _LOSSES])
+    else:
+        if graph:
+            print_tasks(page, graph, brief=True)
+        if graph and kernels:
+            page.line()
+        if kernels or not graph:
+            print_overview(page, kernels, _MOST_KERNELS)
 
     shown = []
     for severity, most in (
@@ -83,8 +92,14 @@ def print_overview(page: Page, kernels: list[Row], most: int) -> None:
         return
     launches = counted(sum(kernel["launches"] for kernel in kernels), "launch", "launches")
     basis = f"counted on {'SASS' if kernels[0]['level'] == 'sass' else 'PTX'}"
+    is_timed = any(kernel["timed"] for kernel in kernels)
+    is_only_timed = is_timed and not any(kernel["profiled"] for kernel in kernels)
+    basis = "measured on the GPU" if is_only_timed else basis
     page.line((f"warplens: {launches} of {counted(len(kernels), 'kernel')}, {basis}", BOLD))
     page.line()
+    if is_only_timed:
+        measured.print_overview(page, kernels, most)
+        return
     page.table(
         [
             "kernel",
@@ -107,6 +122,9 @@ def print_overview(page: Page, kernels: list[Row], most: int) -> None:
     )
     if len(kernels) > most:
         page.line((f"and {len(kernels) - most:,} more", DIM))
+    if is_timed:
+        page.line()
+        measured.print_overview(page, sorted(kernels, key=lambda k: -(k["measured_ns"] or 0)), most)
     if any(kernel["model"] for kernel in kernels):
         from warplens.view import modelled
 
@@ -166,7 +184,8 @@ def notes_on(kernels: list[Row], about: Manifest) -> list[str]:
             "Counters have the GPU's names: `shared` is OpenCL's local memory, and `local` its "
             "private memory. A block is a work-group, and a warp is 32 of its work-items."
         )
-    if any(kernel["profiled"] + kernel["failed"] < kernel["launches"] for kernel in kernels):
+    is_partial = any(each["profiled"] + each["failed"] < each["launches"] for each in kernels)
+    if is_partial and (profiled or not about.gpu):
         what = "Counts and checks" if about.checked else "Counts"
         notes.append(f"{what} leave out the launches that --kernels or --launches did not select.")
     if about.checked and "tasks" in about.tables:

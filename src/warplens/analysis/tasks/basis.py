@@ -10,6 +10,8 @@ def sentences(reader: Reader, graph: TaskGraph) -> list[str]:
     said = []
     if imports := reader.rows("SELECT format FROM stored.imports LIMIT 1"):
         said.append(f"Times were measured by {imports[0]['format']}, and include its overhead.")
+    elif gpu := reader.manifest.gpu:
+        return [f"Times were measured by CUPTI on {gpu}, and include its overhead."]
     elif reader.count("strands"):
         clock = graph.loaded.facts.get("clock")
         said.append(f"Host work is measured{f' (clock: {clock})' if clock else ''}.")

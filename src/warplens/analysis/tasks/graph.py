@@ -29,7 +29,8 @@ class TaskGraph:
         self.nodes = np.array(native.label_nodes, np.int64)
         self.sites = np.array([label.site for label in native.labels], np.int64)
         """That of each label's own task, or -1."""
-        cores = None if reader.count("imports") else loaded.facts.get("cores")
+        is_timeline = reader.count("imports") or reader.manifest.gpu
+        cores = None if is_timeline else loaded.facts.get("cores")
         self.cores = int(cores) if cores else None
         """Those that the run had. With none, each of its threads has its own."""
 

@@ -172,6 +172,7 @@ def _kernel(work: GpuWork, arguments: Json) -> GpuWork:
             _optional(arguments.get("registers per thread")),
             *(None, None, None),
             collective(work.name, arguments.get("Collective name", ""), str(group)),
+            *(None, False),
         )
     )
 

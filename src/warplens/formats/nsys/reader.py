@@ -6,7 +6,7 @@ from pathlib import Path
 from warplens.formats.nsys.database import Database, opened
 from warplens.formats.reading import FormatError
 from warplens.formats.sink import Sink
-from warplens.formats.timeline.events import GpuWork, HostEvent, Role, Wait, collective
+from warplens.formats.timeline.events import DIRECTIONS, GpuWork, HostEvent, Role, Wait, collective
 from warplens.formats.timeline.store import Process, Store
 
 _CUPTI = "CUPTI_ACTIVITY_KIND_"
@@ -17,13 +17,6 @@ _VERSION = re.compile(r"_v\d{4,}$")
 _ID_BITS = 24  # a global id has the thread in its lowest bits, and the process above them
 _NO_STREAM = (None, -1, 2**32 - 1)
 
-# CUPTI's CUpti_ActivityMemcpyKind, and the kinds that Nsight Systems adds for unified memory.
-_DIRECTIONS = {
-    **dict.fromkeys([1, 3, 11], "host_to_device"),
-    **dict.fromkeys([2, 4, 12], "device_to_host"),
-    **dict.fromkeys([5, 6, 7, 8, 10, 13], "device_to_device"),
-    9: "host_to_host",
-}
 _PAGEABLE = 0
 _NVTX_MARKS = (34, 69)
 _NVTX_RANGES = (59, 60, 70, 71)  # pushed, started, and the same from an NVTXT file
@@ -130,7 +123,7 @@ class _Export:
                 *facts, demangled, short, oldest = row[6:]
                 name = demangled or facts[-1] or short or oldest or "unknown kernel"
                 start = *self._work(row, name), None, None, False
-                self._store.add(GpuWork._make((*start, *facts, collective(name))))
+                self._store.add(GpuWork._make((*start, *facts, collective(name), None, False)))
         # By default a CUDA graph is traced as a whole.
         columns = "correlationId globalPid graphId"
         for row in self._database.rows(_CUPTI + "GRAPH_TRACE", _ON_GPU, columns):
@@ -140,7 +133,7 @@ class _Export:
         columns = "correlationId globalPid bytes copyKind srcKind dstKind"
         for row in self._database.rows(_CUPTI + "MEMCPY", _ON_GPU, columns):
             size, kind, *sides = row[6:]
-            direction = _DIRECTIONS.get(kind, "unknown")
+            direction = DIRECTIONS.get(kind, "unknown")
             name = f"copy {direction.replace('_', ' ')}"
             self._store.add(GpuWork(*self._work(row, name), direction, size, _PAGEABLE in sides))
         for row in self._database.rows(_CUPTI + "MEMSET", _ON_GPU, "correlationId globalPid bytes"):

@@ -5,6 +5,14 @@ import functools
 import re
 from typing import NamedTuple
 
+# CUPTI's CUpti_ActivityMemcpyKind, and the kinds that Nsight Systems adds for unified memory.
+DIRECTIONS = {
+    **dict.fromkeys([1, 3, 11], "host_to_device"),
+    **dict.fromkeys([2, 4, 12], "device_to_host"),
+    **dict.fromkeys([5, 6, 7, 8, 10, 13], "device_to_device"),
+    9: "host_to_host",
+}
+
 
 class Role(enum.IntEnum):
     REGION = 0
@@ -49,6 +57,9 @@ class GpuWork(NamedTuple):
     mangled: str | None = None
     collective: str | None = None
     """For a kernel that needs every rank of a group to begin: the group and the operation."""
+    launch: int | None = None
+    """For a kernel that the trace already has a launch for."""
+    probed: bool = False
 
 
 class Wait(NamedTuple):

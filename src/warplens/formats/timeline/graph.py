@@ -4,6 +4,7 @@ A node's work is only what it did after all that it waited for had ended. Edges 
 that have been written to the one in hand, so there can be no cycle.
 """
 
+import functools
 import itertools
 import re
 from collections import Counter
@@ -16,6 +17,7 @@ from warplens.trace.schema import SHAPE
 
 # torch.autograd.profiler.emit_nvtx makes each operator's range unique with these.
 _INSTANCE = re.compile(r", (seq|op_id|sizes|input_op_ids) = .*", re.DOTALL)
+_demangle = functools.lru_cache(4096)(demangle)
 
 
 class Node(NamedTuple):
@@ -124,7 +126,9 @@ class Graph:
         self, place: Place, work: GpuWork, id_: int, work_ns: int, flag: str | None
     ) -> None:
         kind, name, launch, duration = "copy", work.name, None, work.end_ns - work.begin_ns
-        if work.direction is None:
+        if work.launch is not None:
+            kind, launch, name = "kernel", work.launch, _demangle(name)
+        elif work.direction is None:
             kind, launch, (kernel_id, name) = "kernel", self._next_launch(), self._kernel(work)
             shape = work.grid_x, work.grid_y, work.grid_z, work.block_x, work.block_y, work.block_z
             where = place.process, f"gpu {work.device}", work.stream

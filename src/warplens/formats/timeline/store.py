@@ -161,7 +161,8 @@ class Store:
         self.processes: dict[int, Process] = {}
         """By the key that their events have."""
         self.events = 0
-        self._database = database
+        self.database = database
+        """Events may also go straight into its tables: `host`, `work`, `waits` and `labels`."""
         self._held: defaultdict[type[Event], list[Event]] = defaultdict(list)
         for kind, table in _TABLES.items():
             database.from_arrow(_layout(kind).empty_table()).create(table)
@@ -178,16 +179,16 @@ class Store:
                 batch = pa.table(list(zip(*events, strict=True)), schema=_layout(kind))
             except (pa.ArrowException, OverflowError) as error:
                 raise Malformed(f"an event has a value of the wrong type ({error})") from None
-            self._database.from_arrow(batch).insert_into(_TABLES[kind])
+            self.database.from_arrow(batch).insert_into(_TABLES[kind])
         self._held.clear()
 
     def seal(self) -> None:
         """All events are in."""
         self.flush()
         shifts = [(key, process.shift_ns) for key, process in self.processes.items()]
-        self._database.execute("CREATE TABLE shifts (process BIGINT, shift BIGINT)")
-        self._database.executemany("INSERT INTO shifts VALUES (?, ?)", shifts)
-        self._database.execute(";".join([_CLOSE_RANGES, _CALLS, _MEETINGS]))
+        self.database.execute("CREATE TABLE shifts (process BIGINT, shift BIGINT)")
+        self.database.executemany("INSERT INTO shifts VALUES (?, ?)", shifts)
+        self.database.execute(";".join([_CLOSE_RANGES, _CALLS, _MEETINGS]))
 
     def start_ns(self) -> int:
         ((start,),) = self._rows("""
@@ -224,7 +225,7 @@ class Store:
 
     def _rows(self, sql: str, key: int | None = None) -> Iterator[tuple[Any, ...]]:
         about = {} if key is None else {"process": key, "shift": self.processes[key].shift_ns}
-        with self._database.cursor() as cursor:
+        with self.database.cursor() as cursor:
             cursor.execute(sql, about)
             while rows := cursor.fetchmany(_BATCH_ROWS):
                 yield from rows

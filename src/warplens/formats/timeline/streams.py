@@ -152,7 +152,7 @@ class Streams:
         elif re.match(COMMUNICATION, work.name):
             graph.guesses["unmatched_collective"] += 1
         place = Place(self._process, self.track(work.device, work.stream), *(caller or ())[2:])
-        flag = None if launch else "no_launch_record"
+        flag = "probed" if work.probed else None if launch else "no_launch_record"
         graph.gpu_work(place, work, id_, work.end_ns - busy_from, flag)
         operation.node = graph.note(id_, ready + work.end_ns - busy_from)
         operation.events = []  # or each would keep all before it in memory

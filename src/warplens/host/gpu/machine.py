@@ -10,6 +10,7 @@ from pathlib import Path
 
 from warplens import architectures, cache
 from warplens.errors import WarplensError
+from warplens.host.gpu import cupti
 from warplens.host.installation import installed
 from warplens.host.surroundings import Surroundings
 
@@ -32,6 +33,8 @@ class Machine:
     gpu: str
     """The name of the first."""
     capability: int
+    cuptis: tuple[str, ...] = ()
+    """Those that a process may use to measure times."""
 
     @property
     def architecture(self) -> architectures.Architecture:
@@ -43,7 +46,9 @@ class Machine:
         """`scratch` is for what the program's processes leave for warplens."""
         folder = around.listable(str(self._folder_of_links(scratch)))
         return {
+            **({"NVTX_INJECTION64_PATH": f"{folder}/{_SONAME}"} if self.cuptis else {}),
             **around.environment(folder, first=[f"{folder}/{_SONAME}"]),
+            "WARPLENS_GPU_CUPTI": "\n".join(self.cuptis),
             "WARPLENS_GPU_SOCKET": around.address,
             "WARPLENS_GPU_SCRATCH": str(scratch),
         }
@@ -89,7 +94,8 @@ def find() -> Machine:
             f"the {gpu} has compute capability {major}.{minor}, and probes need 7.0 or later. "
             f"Choose another GPU with CUDA_VISIBLE_DEVICES. {_ON_THE_CPU}"
         )
-    return Machine(_file_of(driver), version, gpu, 10 * major + minor)
+    cuptis = tuple(cupti.candidates(version))
+    return Machine(_file_of(driver), version, gpu, 10 * major + minor, cuptis)
 
 
 def _ask(driver: ctypes.CDLL, name: str, *arguments: int) -> int:

@@ -124,7 +124,7 @@ def kernel_table(scene: Scene) -> Markup:
         weight=weight,
         whole=sum(row[weight] or 0 for row in every),
         gpu=next((row["model"]["gpu"] for row in every if row["model"]), None),
-        is_imported=bool(reader.count("imports")),
+        is_measured=bool(reader.count("imports") or reader.manifest.gpu),
         is_checked=reader.manifest.checked or any(row["checked"] for row in every),
         level=(every[0]["level"] or "").upper(),
     )
@@ -226,7 +226,10 @@ def _stats(reader: Reader, source: Row | None) -> Iterator[tuple[str, str]]:
         yield launches, f"{noun} of {' '.join(counted(len(every), 'kernel'))}"
         if total("profiled"):
             yield f"{total('warp_instructions'):,}", "warp instructions, counted on PTX"
-    if reader.count("tasks") and not source:
+        if any(kernel["timed"] for kernel in every):
+            probed = ", with probes" * bool(total("timed_with_probes"))
+            yield markup.duration(total("measured_ns")), f"in kernels, measured{probed}"
+    if reader.count("tasks") and not source and not reader.manifest.gpu:
         yield counted(reader.count("tasks"), "task")
     if models := [kernel["model"] for kernel in every if kernel["model"]]:
         about = "~" * any(model["estimated"] for model in models)

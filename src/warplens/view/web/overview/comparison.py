@@ -72,7 +72,7 @@ def _kernel(scene: Scene, reader: Reader, trace: int | None, kernel: Row | None)
     state = destination(reader, row, live=scene.live)
     return row | {
         "link": state and markup.go(state, trace=trace),
-        "duration_ns": row["duration_ns"] if reader.count("imports") else None,
+        "duration_ns": row["duration_ns" if reader.count("imports") else "measured_ns"],
     }
 
 

@@ -72,6 +72,9 @@ def _origins(reader: Reader) -> list[tuple[str, bool]]:
     """Where the times come from, each with whether it may mislead."""
     if imports := reader.rows("SELECT format FROM stored.imports LIMIT 1"):
         return [(f"Measured by {imports[0]['format']}", False)]
+    if gpu := reader.manifest.gpu:
+        is_probed = bool(reader.rows("FROM stored.caveats WHERE kind = 'probed'"))
+        return [(f"Measured on {gpu}" + ", with probes, which add time" * is_probed, is_probed)]
     origins = {origin for role, origin in spans_of(reader).origins if role == "gpu"}
     (model,) = reader.rows("SELECT any_value(gpu) AS gpu FROM stored.gpus")
     emulated = "emulated and checked" if reader.manifest.checked else "emulated"
