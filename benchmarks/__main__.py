@@ -4,9 +4,8 @@ import argparse
 import sys
 from statistics import geometric_mean
 
-from rich import box
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Table
 
 from benchmarks import (
     checking,
@@ -19,17 +18,9 @@ from benchmarks import (
     triton_interpreter,
     viewer,
 )
-from benchmarks.harness import BenchmarkError, Figure
+from benchmarks.harness import BenchmarkError
+from benchmarks.tables import cycles_table, figures_table, number, table
 from warplens.errors import WarplensError
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def table(first: str, *others: str) -> Table:
-    numbers = (Column(heading, justify="right", no_wrap=True) for heading in others)
-    return Table(first, *numbers, box=box.SIMPLE_HEAD, pad_edge=False)
 
 
 def times_table(times: kernels.Times) -> Table:
@@ -40,30 +31,11 @@ def times_table(times: kernels.Times) -> Table:
     return result
 
 
-def cycles_table(reference: str, comparison: model.Comparison) -> Table:
-    result = table("Cycles", "warplens", reference, "Error")
-    for kernel, ours, theirs in comparison:
-        result.add_row(kernel, f"{ours:,}", f"{theirs:,}", f"{ours / theirs - 1:+.0%}")
-    return result
-
-
 def views_table(results: dict[str, viewer.Result]) -> Table:
     ours = "First\npicture, s", "Whole\npage, s", "Move,\nmedian ms", "Move,\n95% ms", "Peak\nMB"
     result = table("View", *ours, "Reading\nall, s", "Reading\nall, MB")
     for view, measured in results.items():
         result.add_row(view, *map(number, measured))
-    return result
-
-
-def figures_table(figures: list[Figure]) -> Table:
-    result = table("Figure", "Measured", "Target", "")
-    for figure in figures:
-        result.add_row(
-            figure.name,
-            f"{number(figure.value)} {figure.unit}",
-            f"{'≥' if figure.higher_is_better else '≤'} {figure.target:g} {figure.unit}",
-            "[green]met" if figure.met else "[red]missed",
-        )
     return result
 
 
@@ -108,7 +80,7 @@ def main() -> int:
         figures += [*checking.speed(*both), *checking.memory()]
     if arguments.only in (None, "model"):
         console.print("Replaying in the cycle model...", style="dim")
-        console.print(cycles_table("H200", model.against_h200()))
+        console.print(cycles_table("H200", model.against_hopper()))
         if model.REFERENCE.is_dir():
             console.print(cycles_table("GPGPU-Sim", comparison := model.against_gpgpu_sim()))
             figures += [*model.errors(comparison), *model.speed(arguments.rounds)]

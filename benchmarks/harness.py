@@ -97,5 +97,5 @@ def profile(
     return run(WARPLENS, "run", "--force", "-o", TRACE, *options, "--", *program, stdin=stdin)
 
 
-def query(sql: str) -> list[dict]:
-    return json.loads(run(WARPLENS, "query", TRACE, sql, "--format", "json").output)
+def query(sql: str, trace: Path = TRACE) -> list[dict]:
+    return json.loads(run(WARPLENS, "query", trace, sql, "--format", "json").output)

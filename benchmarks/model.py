@@ -12,17 +12,16 @@ import warplens
 from benchmarks import harness
 from benchmarks.harness import Figure
 from tests.engine.test_reference import CASES
-from tests.hardware.counters.record import HERE as RECORDED
-from tests.hardware.counters.record import PROGRAMS as RECORDED_PROGRAMS
+from tests.hardware.counters import record as nsight
 from warplens.timing import gpu
 from warplens.timing.model import Job, Model
 from warplens.timing.workload import Workload
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "data" / "gpgpu-sim"
 
-# The recorded card's L2 and DRAM. Nsight Compute flushed its caches before each launch.
+# Where that card's L2 and DRAM are not an H100's.
 H200 = {"l2.sets": 384, "dram.channels": 94, "dram.clock_mhz": 3201}
-H200 |= {"l2.keep_between_launches": "false"}
+FLUSHED = {"l2.keep_between_launches": "false"}  # as Nsight Compute does before each launch
 
 Comparison = list[tuple[str, int, int]]
 """For each launch: its kernel, our cycles and the reference's."""
@@ -97,16 +96,17 @@ def against_gpgpu_sim() -> Comparison:
     return [(row["kernel"], ours[row["kernel"]], int(row["cycles"])) for row in reference_rows()]
 
 
-def against_h200() -> Comparison:
+def against_hopper(recordings: Path = nsight.HERE) -> Comparison:
+    """The recordings are an H100's or, as those that are kept, an H200's."""
+    settings = FLUSHED | (H200 if "H200" in nsight.machine_of("workloads", recordings) else {})
     comparison = []
     options = ["--simulate", "h100", "--sample-blocks", 8000]
-    options += [f"--set={key}={value}" for key, value in H200.items()]
+    options += [f"--set={key}={value}" for key, value in settings.items()]
     for name in "workloads", "benchmarks":
-        program = harness.nvcc(RECORDED_PROGRAMS[name], "-arch=sm_90")
+        program = harness.nvcc(nsight.PROGRAMS[name], "-arch=sm_90")
         harness.run(harness.WARPLENS, "run", "--force", "-o", harness.TRACE, *options, program)
-        _card, *lines = (RECORDED / f"{name}.csv").read_text().splitlines()
         launches = harness.query("SELECT cycles FROM launches")
-        for ours, row in zip(launches, csv.DictReader(lines), strict=True):
+        for ours, row in zip(launches, nsight.read(name, recordings), strict=True):
             comparison.append((row["kernel"], ours["cycles"], int(row["active_cycles"])))
     return comparison
 

@@ -4,12 +4,11 @@ Sectors and wavefronts are compared with those of the source page. The L1 cache'
 sectors is the same, except that it counts one again for each lane whose atomic repeats an address.
 """
 
-import csv
 import json
 
 import pytest
 
-from tests.hardware.counters.record import HERE, PROGRAMS
+from tests.hardware.counters.record import PROGRAMS, read
 
 WARPS = 4  # in each launch of patterns.cu
 
@@ -34,8 +33,7 @@ DIFFERENT_WAVEFRONTS = {
 
 
 def recorded(program, column):
-    _machine, *lines = (HERE / f"{program}.csv").read_text().splitlines()
-    return {row["kernel"]: int(row[column]) for row in csv.DictReader(lines)}
+    return {row["kernel"]: int(row[column]) for row in read(program)}
 
 
 @pytest.fixture

@@ -65,10 +65,14 @@ def output_of(*command):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
+def card():
+    cards = output_of("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader")
+    return cards.splitlines()[0].replace(", ", "; driver ")
+
+
 def describe_machine():
-    card = output_of("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader")
     nvcc, ncu = (output_of(tool, "--version").splitlines() for tool in ("nvcc", "ncu"))
-    return f"{card.replace(', ', '; driver ')}; {nvcc[-2]}; Nsight Compute {ncu[-1]}"
+    return f"{card()}; {nvcc[-2]}; Nsight Compute {ncu[-1]}"
 
 
 def profile(source):
@@ -86,6 +90,16 @@ def profile(source):
 
 def total(launch, metrics):
     return round(sum(float(launch[metric].replace(",", "")) for metric in metrics))
+
+
+def read(name, folder=HERE):
+    """A recording's rows."""
+    _machine, *lines = (folder / f"{name}.csv").read_text().splitlines()
+    return list(csv.DictReader(lines))
+
+
+def machine_of(name, folder=HERE):
+    return (folder / f"{name}.csv").read_text().partition("\n")[0].removeprefix("# ")
 
 
 def main():
