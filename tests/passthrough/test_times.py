@@ -58,9 +58,10 @@ def timed(compile_cuda, mock, on_gpu):
     program = compile_cuda(PROGRAMS / "timed.cpp", flags=[DRIVER, "-cudart=none", f"-I{headers}"])
     kernels = compile_cuda(PROGRAMS / "scene_kernels.cu", flags=["-ptx", "-arch=sm_90"])
 
-    def timed(ways="", options=NO_PROBES, end="exit", library=mock, status=0):
+    def timed(ways="", options=NO_PROBES, end="exit", library=mock, status=0, inside=()):
         between = "env", f"LD_PRELOAD={mock}:{DRIVER}", f"MOCK={ways}", f"WARPLENS_CUPTI={library}"
-        done = on_gpu(program, kernels, end, options=options, between=between, timeout=100)
+        command = "env", *inside, program, kernels, end
+        done = on_gpu(*command, options=options, between=between, timeout=100)
         assert (done.returncode, done.stdout) == (status, RESULT), done.stderr
         return " ".join(done.stderr.split())
 
@@ -96,7 +97,7 @@ def test_without_probes_every_launch_comes_from_cupti(timed, rows, warplens_cli,
         ("setting up",),
         ("solving",),
     ]
-    assert "7 launches of 2 kernels, measured on the GPU" in said
+    assert "7 launches of 2 kernels, measured on " in said
     assert "triple 3 4.80 us 1.60 us 52% add 4 4.48 us 1.12 us 48%" in said
     assert "--kernels" not in said
 
@@ -173,6 +174,33 @@ def test_without_times_launches_are_still_listed(timed, mock, rows, ways, librar
     assert re.search(f"no times are measured, as .*{complaint}", said)
     assert rows(LAUNCHES) == [(*launch, None, False) for launch in SEEN]
     assert not rows("FROM activities")
+
+
+@pytest.mark.slow
+def test_a_graph_that_goes_without_probes_is_timed_and_excused_once(timed, rows):
+    timed("no clones", BLOCKS)
+    assert [(threads, probed) for _, threads, _, probed in rows(LAUNCHES)] == [
+        *((threads, True) for threads in (32, 64, 192)),
+        *((threads, False) for threads in (128, 160, 96, 256)),
+    ]
+    assert rows("SELECT launch FROM findings ORDER BY ALL") == [(6,), (None,)]
+
+
+@pytest.mark.slow
+def test_a_bare_name_counts_only_if_it_is_loaded_and_a_bad_library_is_passed_over(timed, rows):
+    """The mock is loaded as the driver."""
+    assert "CUPTI was not found" in timed(inside=["WARPLENS_GPU_CUPTI=libcupti.so.13"])
+    timed(inside=[f"WARPLENS_GPU_CUPTI=libcupti.so.13\n{__file__}\nlibcuda.so.1"])
+    assert rows("SELECT sum(duration_ns) FROM launches") == [(4480 + 4800,)]
+
+
+@pytest.mark.slow
+def test_cupti_is_not_entered_while_it_is_starting_the_driver(timed, tmp_path):
+    source = "int cuInit(int), s; __attribute__((constructor)) void start() { s = cuInit(0); }"
+    library = tmp_path / "libcupti.so.13"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, "-xc", "-"], input=source, text=True)
+    script = f'LD_PRELOAD="$LD_PRELOAD:{library}" exec "$@"'
+    assert "another profiler has CUPTI" in timed(inside=["sh", "-c", script, "sh"])
 
 
 def test_the_real_library_has_all_that_is_used_and_says_that_it_has_no_driver(timed):

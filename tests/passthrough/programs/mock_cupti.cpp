@@ -181,6 +181,10 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* made, CUgraph graph, unsigned 
   return status;
 }
 
+CUresult cuGraphClone(CUgraph* clone, CUgraph graph) {
+  return has("no clones") ? CUDA_ERROR_NOT_SUPPORTED : DRIVER_CALL(cuGraphClone, clone, graph);
+}
+
 // Its kernels share the call's id, and do not run in the order of their nodes.
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   const Call call("cuGraphLaunch");
