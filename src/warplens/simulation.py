@@ -49,6 +49,12 @@ class Simulation:
 
     @classmethod
     def of(cls, trace: Path, gpu: Gpu, say: Say) -> Simulation:
+        if own := manifest.load(trace).gpu:
+            raise NothingToReplay(
+                f"{trace} was recorded on {own}, and the cycle model replays only what the CPU "
+                "device has run. Record the program with `warplens run --simulate GPU`, without "
+                "--device gpu."
+            )
         workload = Workload.load(trace)
         if not workload.launches and not _has_copies_among_tasks(trace):
             raise NothingToReplay(

@@ -51,8 +51,8 @@ MANGLED, KERNEL = "_Z4copyPKfPfi", "copy(float const*, float*, int)"
 
 
 @contextlib.contextmanager
-def recording(path, ptx=PTX, file="copy.cu", source=SOURCE, **options):
-    recorder = Recorder(path, ["./app"], "sm_80", force=False)
+def recording(path, ptx=PTX, file="copy.cu", source=SOURCE, gpu=None, **options):
+    recorder = Recorder(path, ["./app"], "sm_80", force=False, gpu=gpu)
     if source:
         recorder.source(file, source)
     try:

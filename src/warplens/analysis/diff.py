@@ -37,6 +37,8 @@ class _Side:
             return False
         if finding["is_defect"]:
             return bool(row["checked"])
+        if finding["severity"] == "warning":  # it ran on a GPU, but could not be counted
+            return bool(row["profiled"])
         return bool(row["launches"] - row["failed"] if finding["cost"] is None else row["judged"])
 
     def files(self, kernel: str) -> list[str]:
@@ -76,6 +78,7 @@ def diff(before: Reader, after: Reader) -> dict[str, Any]:
         else:
             fixed.append(finding)
     return {
+        "gpus": {"before": before.manifest.gpu, "after": after.manifest.gpu},
         "kernels": kernels,
         "tasks": tasks.inflation_between(before, after),
         "findings": {

@@ -19,6 +19,9 @@ MOST_ALLOCATIONS = 16
 HOTTEST_LINES = 8
 
 _RESOURCES = ("registers", "stack_bytes", "spill_store_bytes", "spill_load_bytes")
+# These move bytes, but are no global requests.
+_TEXTURES = r"^(tex|tld4|suld|sust|sured)\."
+_TENSOR_COPIES = r"^cp\..*\.bulk\.tensor\."
 
 
 def report(reader: Reader) -> dict[str, Any]:
@@ -29,7 +32,7 @@ def report(reader: Reader) -> dict[str, Any]:
             FROM stored.launches JOIN stored.kernels USING (kernel_id)
             JOIN stored.profiles USING (profile) GROUP BY ALL""")
     )
-    textures = _texture_accesses(reader)
+    textures, tensor_copies = _executions(reader, _TEXTURES), _executions(reader, _TENSOR_COPIES)
     kernels, stalled = [], modelled.stalled_lines(reader, HOTTEST_LINES)
     for kernel in summary.kernels(reader):
         name, moved = kernel["kernel"], kernel["global_bytes"]
@@ -43,6 +46,7 @@ def report(reader: Reader) -> dict[str, Any]:
                 "flops": operations,
                 "flops_per_byte": operations / moved if moved and operations is not None else None,
                 "texture_accesses": textures.get(name, 0) if ran else None,
+                "tensor_copies": tensor_copies.get(name, 0) if ran else None,
                 "shapes": shapes[name],
                 "traffic": traffic[name],
                 "hottest_lines": sorted(ran, key=lambda line: -line["cost"])[:HOTTEST_LINES],
@@ -53,6 +57,7 @@ def report(reader: Reader) -> dict[str, Any]:
     return {
         "command": about.command,
         "arch": about.arch,
+        "gpu": about.gpu,
         "complete": about.complete,
         "exit_status": about.exit_status,
         "origin": f"imported from {source['format']}" if source else "counted on PTX",
@@ -86,11 +91,11 @@ def cost(counters: Row) -> int:
     return int(counters["warp_instructions"] + transfers * SLOTS_PER_TRANSFER)
 
 
-def _texture_accesses(reader: Reader) -> dict[str, int]:
-    """Warps' fetches from textures and accesses to surfaces, which are no global requests."""
-    rows = reader.rows(r"""
+def _executions(reader: Reader, opcodes: str) -> dict[str, int]:
+    """How often each kernel's warps ran the opcodes that match."""
+    rows = reader.rows(f"""
         SELECT kernel, sum(executions * launches)::BIGINT AS accesses
-        FROM (FROM stored.code WHERE regexp_matches(opcode, '^(tex|tld4|suld|sust|sured)\.'))
+        FROM (FROM stored.code WHERE regexp_matches(opcode, '{opcodes}'))
         JOIN stored.blocks USING (kernel_id, block)
         JOIN (SELECT profile, count(*) AS launches FROM stored.launches GROUP BY 1) USING (profile)
         JOIN stored.kernels USING (kernel_id) GROUP BY ALL""")

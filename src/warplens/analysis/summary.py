@@ -38,8 +38,9 @@ def kernels(reader: Reader) -> list[Row]:
         ORDER BY warp_instructions DESC NULLS LAST, first_launch""")
     names = short_names([row["kernel"] for row in reader.rows("SELECT kernel FROM stored.kernels")])
     models = modelled.kernels(reader, {row["kernel"]: row for row in rows})
-    times = _times(reader)
+    times, excused = _times(reader), _excused(reader)
     for row in rows:
+        row["excused"] = excused.get(row["kernel"], 0)
         row |= times.get(row["kernel"], _UNTIMED)
         row["name"], row["model"] = names[row["kernel"]], models.get(row["kernel"])
         row["cycles"] = row["model"]["cycles"] if row["model"] else row["cycles"]
@@ -59,6 +60,18 @@ def _times(reader: Reader) -> dict[str, Row]:
         LEFT JOIN stored.gpu_launches USING (launch)
         WHERE duration_ns IS NOT NULL GROUP BY ALL""")
     return {row.pop("kernel"): row for row in rows}
+
+
+def _excused(reader: Reader) -> dict[str, int]:
+    """Of a run on a GPU: how many launches have no counters, for a reason that a finding gives."""
+    if not reader.manifest.gpu:
+        return {}
+    rows = reader.rows("""
+        SELECT kernel, count(*) AS launches
+        FROM stored.launches JOIN stored.kernels USING (kernel_id)
+        SEMI JOIN (FROM stored.findings WHERE kind = 'not_profiled') USING (launch)
+        WHERE profile IS NULL AND status = 'ok' GROUP BY ALL""")
+    return {row["kernel"]: row["launches"] for row in rows}
 
 
 def findings(reader: Reader) -> list[Row]:
@@ -81,10 +94,19 @@ def failures(reader: Reader) -> list[Row]:
     """The findings that are not waste: faults, then what checking found."""
     sources = Sources(reader)
     faults = [
-        row | {"source": sources.line(row["file"], row["line"]), "severity": "error"} | _NO_DEFECT
+        row
+        | {"source": sources.line(row["file"], row["line"]), "severity": _severity(reader, row)}
+        | _NO_DEFECT
         for row in _faults(reader)
     ]
+    faults.sort(key=lambda row: row["severity"] != "error")
     return [row | modelled.UNPRICED for row in faults + checking.defects(reader)]
+
+
+def _severity(reader: Reader, fault: Row) -> str:
+    """A GPU runs a kernel that cannot be profiled all the same. A probe's mistake has a file."""
+    is_excuse = fault["kind"] == "not_profiled" and fault["kernel"] and not fault["file"]
+    return "warning" if reader.manifest.gpu and is_excuse else "error"
 
 
 def _faults(reader: Reader) -> list[Row]:

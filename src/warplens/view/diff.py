@@ -5,7 +5,7 @@ from typing import Any
 
 from warplens.trace.reader import Row
 from warplens.view import measured
-from warplens.view.findings import Places, print_finding
+from warplens.view.findings import Places, print_finding, without_repeats
 from warplens.view.simulation import cycles_and_time
 from warplens.view.text import BOLD, CYAN, DIM, GREEN, RED, Page, clip, counted, number
 
@@ -36,7 +36,7 @@ _OF_LINES = (
 
 
 def print_diff(page: Page, difference: dict[str, Any]) -> None:
-    kernels, findings = difference["kernels"], difference["findings"]
+    kernels, findings = difference["kernels"], grouped(difference)
     if difference["tasks"]:
         from warplens.view.tasks_changes import print_inflation
 
@@ -60,17 +60,19 @@ def print_diff(page: Page, difference: dict[str, Any]) -> None:
         page.paragraph(f"Unchanged: {', '.join(same)}")
         page.line()
     _print_gpus(page, kernels)
+    if note := devices(difference):
+        page.paragraph(note)
+        page.line()
     if {"ptx", "sass"} <= {
         k[side]["level"] for k in kernels for side in ("before", "after") if k[side]
     }:
         page.paragraph("One trace is of PTX and one of SASS, so instructions do not compare.")
 
-    remaining = [pair["after"] for pair in findings["remaining"]]
     page.line((f"Findings: {tally(findings)}", BOLD))
     for title, style, side, group in (
         ("Fixed", GREEN, "before", findings["fixed"]),
         ("New", RED, "after", findings["new"]),
-        ("Remaining", DIM, "after", remaining),
+        ("Remaining", DIM, "after", findings["remaining"]),
         (f"Unchecked, as {WHY_UNCHECKED}", DIM, "before", findings["unchecked"]),
     ):
         names = {k[side]["kernel"]: k[side]["name"] for k in kernels if k[side]}
@@ -104,6 +106,24 @@ def print_gate(page: Page, gate: Row) -> None:
 def tally(findings: dict[str, list[Row]]) -> str:
     sorts = ["fixed", "new", "remaining", *["unchecked"] * bool(findings["unchecked"])]
     return ", ".join(f"{len(findings[sort]):,} {sort}" for sort in sorts)
+
+
+def devices(difference: dict[str, Any]) -> str:
+    """A sentence, if the two programs ran on different ones."""
+    before, after = (difference["gpus"][side] or "the CPU device" for side in _SIDES)
+    return "" if before == after else f"Kernels ran on {before} before, and on {after} after."
+
+
+def grouped(difference: dict[str, Any]) -> dict[str, list[Row]]:
+    """The findings of each sort, with one for all kernels that one cause left unprofiled."""
+
+    def joined(rows: list[Row]) -> list[Row]:
+        omissions = without_repeats([row for row in rows if row["kind"] == "not_profiled"])
+        return [row for row in rows if row["kind"] != "not_profiled"] + omissions
+
+    found = difference["findings"]
+    found = found | {"remaining": [pair["after"] for pair in found["remaining"]]}
+    return {sort: joined(rows) for sort, rows in found.items()}
 
 
 def _places(difference: dict[str, Any], side: str) -> Places:
@@ -141,12 +161,13 @@ def _print_kernel(page: Page, kernel: Row, places: dict[str, Places]) -> None:
     title = " -> ".join(dict.fromkeys(side["name"] for side in (before, after) if side))
     note = "" if before and after else "(only before)" if before else "(only after)"
     page.line((title, f"{BOLD};{CYAN}"), note)
+    is_partial = any(0 < side["profiled"] < side["launches"] for side in (before, after) if side)
     page.table(
         ["", "before", "after", "change"],
         [
             *(
                 [name, *_comparison(before.get(name), after.get(name))]
-                for name in _OF_KERNELS
+                for name in (_OF_KERNELS[0], *["profiled"] * is_partial, *_OF_KERNELS[1:])
                 if before.get(name) or after.get(name)
             ),
             *_times(before, after),

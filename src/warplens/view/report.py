@@ -18,6 +18,15 @@ from warplens.view.text import BOLD, CYAN, DIM, Page, clip, counted, number
 
 _LONGEST_COMMAND = 300
 _LABEL = 15
+_ON_THE_CPU = (
+    "Counts are of PTX, run on the CPU; they are not GPU times or SASS counts. Registers and "
+    "spills come from ptxas, and occupancy is calculated from them."
+)
+_ON_A_GPU = (
+    "Counts are of PTX, taken by probes on the GPU; they are not SASS counts, and idle lanes are "
+    "estimated from them. Registers come from the driver and spills from ptxas, both without "
+    "probes, and occupancy is calculated from them."
+)
 
 
 def print_report(page: Page, report: dict[str, Any], about: Manifest) -> None:
@@ -37,7 +46,7 @@ def print_report(page: Page, report: dict[str, Any], about: Manifest) -> None:
     if tasks and kernels:
         page.line()
     if kernels or not tasks:
-        terminal.print_overview(page, kernels, len(kernels))
+        terminal.print_overview(page, kernels, len(kernels), about.gpu)
     findings = without_repeats(report["findings"])
     terminal.print_findings(page, findings, kernels)
     if check := report["check"]:
@@ -55,9 +64,8 @@ def print_report(page: Page, report: dict[str, Any], about: Manifest) -> None:
             (
                 imported.SASS_NOTE
                 if source
-                else "Counts are of PTX, run on the CPU; they are not GPU times or SASS counts. "
-                "Registers and spills come from ptxas, and occupancy is calculated from them. "
-                "A line's cost weighs its instructions, sectors and wavefronts.",
+                else f"{_ON_A_GPU if about.gpu else _ON_THE_CPU} A line's cost weighs its "
+                "instructions, sectors and wavefronts.",
                 DIM,
             )
         )
@@ -121,10 +129,13 @@ def _counters(kernel: Row, language: Language) -> Iterator[tuple[str, str]]:
     if accesses := kernel["texture_accesses"]:
         text = f"{counted(accesses, 'request')} to textures and surfaces"
         yield "textures", f"{text}, whose bytes are not among the global ones"
+    if copies := kernel["tensor_copies"]:
+        yield "tensor copies", f"{copies:,} by warps, whose bytes are not among the global ones"
     yield "arithmetic", counted(kernel["flops"], "floating-point operation")
     ratio = kernel["flops_per_byte"]
     moved = f"{kernel['global_bytes']:,} global bytes"
-    yield "intensity", moved if ratio is None else f"{ratio:,.2f} FLOP a byte, over {moved}"
+    if not copies:
+        yield "intensity", moved if ratio is None else f"{ratio:,.2f} FLOP a byte, over {moved}"
 
 
 def _transfers(kernel: Row, space: str, unit: str) -> str:

@@ -46,7 +46,7 @@ def print_summary(
     if graph and any(row["kind"] == "probed" for row in caveats):  # its profile is of the probes
         from warplens.view.tasks_text import print_caveats
 
-        print_overview(page, kernels, _MOST_KERNELS)
+        print_overview(page, kernels, _MOST_KERNELS, reader.manifest.gpu)
         print_caveats(page, [row for row in caveats if row["kind"] in _LOSSES])
     else:
         if graph:
@@ -54,7 +54,7 @@ def print_summary(
         if graph and kernels:
             page.line()
         if kernels or not graph:
-            print_overview(page, kernels, _MOST_KERNELS)
+            print_overview(page, kernels, _MOST_KERNELS, reader.manifest.gpu)
 
     shown = []
     for severity, most in (
@@ -86,15 +86,19 @@ def print_tasks(page: Page, graph: dict[str, Any], *, brief: bool) -> None:
     view.print_tasks(page, graph, view.BRIEF if brief else view.FULL)
 
 
-def print_overview(page: Page, kernels: list[Row], most: int) -> None:
+def print_overview(page: Page, kernels: list[Row], most: int, gpu: str | None) -> None:
+    """`gpu` is the one that the program ran on."""
     if not kernels:
         page.line(("warplens: no kernel was launched", BOLD))
         return
     launches = counted(sum(kernel["launches"] for kernel in kernels), "launch", "launches")
     basis = f"counted on {'SASS' if kernels[0]['level'] == 'sass' else 'PTX'}"
     is_timed = any(kernel["timed"] for kernel in kernels)
-    is_only_timed = is_timed and not any(kernel["profiled"] for kernel in kernels)
-    basis = "measured on the GPU" if is_only_timed else basis
+    is_counted = any(kernel["profiled"] for kernel in kernels)
+    is_only_timed = is_timed and not is_counted
+    if gpu:
+        basis = basis if is_counted else "measured" if is_timed else "not counted,"
+        basis += f" on the GPU ({gpu})"
     page.line((f"warplens: {launches} of {counted(len(kernels), 'kernel')}, {basis}", BOLD))
     page.line()
     if is_only_timed:
@@ -184,8 +188,16 @@ def notes_on(kernels: list[Row], about: Manifest) -> list[str]:
             "Counters have the GPU's names: `shared` is OpenCL's local memory, and `local` its "
             "private memory. A block is a work-group, and a warp is 32 of its work-items."
         )
-    is_partial = any(each["profiled"] + each["failed"] < each["launches"] for each in kernels)
-    if is_partial and (profiled or not about.gpu):
+    is_partial = any(k["profiled"] + k["failed"] + k["excused"] < k["launches"] for k in kernels)
+    if is_partial and about.gpu:
+        if profiled:
+            notes.append(
+                "Counts leave out the launches that --kernels, --launches or --sample did not "
+                "select."
+            )
+        elif not any(kernel["timed"] for kernel in kernels):
+            notes.append("No launch has counts: --probe none turns them off, or none was selected.")
+    elif is_partial:
         what = "Counts and checks" if about.checked else "Counts"
         notes.append(f"{what} leave out the launches that --kernels or --launches did not select.")
     if about.checked and "tasks" in about.tables:

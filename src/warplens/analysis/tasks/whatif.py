@@ -37,6 +37,11 @@ def whatif(
     if cores is not None and not (isinstance(cores, int) and 1 <= cores <= MOST_CORES):
         raise ChangeError(f"cores must be a whole number from 1 to {MOST_CORES:,}, not {cores}.")
     graph = graph_of(reader)
+    if not len(graph) and reader.manifest.gpu:
+        raise GraphError(
+            f"{reader.path} has no measured times, so no task graph. On a GPU they come from "
+            "CUPTI, and `warplens doctor` says whether it is there."
+        )
     if not len(graph):
         raise GraphError(
             f"{reader.path} has no task graph. Record one with `warplens run --tasks`, or import "

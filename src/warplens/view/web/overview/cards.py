@@ -65,6 +65,7 @@ def headline(scene: Scene) -> Markup:
         source=source,
         about=about,
         is_emulated=bool(reader.count("launches")),
+        is_counted=bool(reader.count("profiles")),
         stats=list(_stats(reader, source)),
         notes=notes,
         most=_MOST_LISTED,

@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from warplens.analysis import diff
 from warplens.trace.reader import Reader, Row
-from warplens.view.diff import WHY_UNCHECKED, tally
+from warplens.view.diff import WHY_UNCHECKED, devices, grouped, tally
 from warplens.view.web import markup
 from warplens.view.web.layout import slow
 from warplens.view.web.overview import cards
@@ -35,9 +35,7 @@ def render(scene: Scene) -> Markup:
         {side: _kernel(scene, *sides[side], pair[side]) for side in sides}
         for pair in difference["kernels"][:_MOST_KERNELS]
     ]
-    found = difference["findings"] | {
-        "remaining": [pair["after"] for pair in difference["findings"]["remaining"]]
-    }
+    found = grouped(difference)
     origins = {"fixed": "before", "new": "after", "remaining": "after", "unchecked": "before"}
     return markup.render(
         "overview/comparison.html",
@@ -47,6 +45,7 @@ def render(scene: Scene) -> Markup:
         kernels=len(difference["kernels"]),
         figures=dict(_figures(pairs)),
         tally=tally(found),
+        devices=devices(difference),
         why_unchecked=WHY_UNCHECKED,
         counts={sort: len(found[sort]) for sort in origins},
         findings={

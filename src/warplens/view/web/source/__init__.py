@@ -14,6 +14,12 @@ def layout(scene: Scene) -> Layout:
                 "The statistics are by PTX line, but their PTX file was not imported.",
                 "warplens import LOG gpgpu_inst_stats.txt app.ptx app.cu -o TRACE",
             )
+        if scene.reader.manifest.gpu:
+            raise NoData(
+                "No launch had probes, so the trace holds no kernel's code. They need a kernel's "
+                "PTX, and --probe none turns them off.",
+                "warplens run --device gpu -- ./app",
+            )
         raise NoData(
             "This trace holds no kernel's code. A run of a CUDA or OpenCL program records it, "
             "with source lines unless nvcc built it without -lineinfo.",
