@@ -47,8 +47,8 @@ def test_an_autotuners_trials_have_no_probes(runs, run_client):
 def test_torch_compiles_kernel_is_counted(runs, run_client):
     for _ in "compiled", "cached":
         run_client("compile", "torch")
-        sectors = runs.rows("SELECT global_sectors FROM launches WHERE kernel LIKE 'triton%'")
-        assert sectors[-1] == (4096 + 512,)
+        counted = "SELECT global_sectors FROM launches WHERE probed AND kernel LIKE 'triton%'"
+        assert runs.rows(counted) == [(4096 + 512,)]
 
 
 @needs_hardware
