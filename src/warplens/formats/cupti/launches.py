@@ -22,7 +22,8 @@ _SHAPE = ", ".join(SHAPE)
 _LOOK = f"coalesce(anything, concat_ws(' ', text, {_SHAPE}))"
 _UNSEEN = (
     "It ran without probes: warplens did not see its launch. Libraries can launch by a way that "
-    "NVIDIA does not document, and a kernel can launch a graph."
+    "NVIDIA does not document, and a kernel can launch a graph. An autotuner's trials are left "
+    "alone on purpose."
 )
 
 # A launch's window lies within the runtime's call, and around the driver's. So it overlaps the
