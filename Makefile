@@ -10,7 +10,7 @@ APT := $(if $(filter 0,$(shell id -u)),,sudo) apt-get --yes --quiet --no-install
 ensure = dpkg -s $(1) >/dev/null 2>&1 || { $(APT) update && $(APT) install $(1); }
 
 .PHONY: system-packages demo test test-slow test-clients test-numba test-piglit test-oclgrind test-gpu
-.PHONY: lint format benchmark install install-dev install-clients clean
+.PHONY: rehearse-gpu gpu-kit lint format benchmark install install-dev install-clients clean
 
 demo: install
 	$(BIN)/warplens demo
@@ -51,7 +51,13 @@ benchmark: install-clients
 	$(BIN)/python -m benchmarks
 
 test-gpu: install-dev
-	$(BIN)/pytest tests/gpu
+	tests/gpu/run
+
+rehearse-gpu: install-dev
+	tests/gpu/run --rehearse
+
+gpu-kit:
+	tests/gpu/pack
 
 install: .venv/installed
 	@$(BIN)/python -m compileall -q src
