@@ -14,7 +14,7 @@ from tests.analysis.test_findings import QUIET, SOURCE, WASTEFUL, dim3
 from tests.conftest import ROOT
 from tests.passthrough.conftest import DRIVER, PROGRAMS
 from tests.programs.device import catalogue
-from tests.programs.device.catalogue import JUMP_TABLES, SM_80, Program
+from tests.programs.device.catalogue import DEBUG, JUMP_TABLES, SM_80, Program
 from warplens import engine, ptx, toolkit
 from warplens.host.gpu import relocation
 from warplens.host.gpu.counters import Counters
@@ -33,8 +33,8 @@ SOME = """bounded_add merged_loads vectors stride_two square_tile either_space o
     odd_and_even uneven_loop indexed_array"""
 
 # Where `idle_lanes` is too rough for a finding to agree: the engine does not charge a retry that
-# once gets the same answer twice, and shares out recursions and calls through pointers exactly.
-DISAGREEING = re.compile("contend<|mutual_recursion|^apply")
+# once gets the same answer twice, and follows calls through pointers, which a GPU leaves unprobed.
+DISAGREEING = re.compile("contend<|^apply")
 
 
 def slow(*values, **more):
@@ -54,13 +54,14 @@ def test_probes_count_as_the_engine_does(program, compile_cuda, rows, tmp_path):
     program.assert_passed(done)
     assert_alike(rows, f"SELECT launch, pc, {EXACT} FROM instructions", "engine", "probes")
     assert_alike(rows, "SELECT launch, flops FROM launches", "engine", "probes")
+    hides_its_spins = program == Program("waiting", (DEBUG,))  # whose atomics are calls
     engines, probes = (
         {
             (launch, kind, line)
             for launch, kind, line, kernel in rows(
                 "SELECT launch, kind, line, kernel FROM findings", t
             )
-            if not (kind == "divergence" and DISAGREEING.search(kernel))
+            if not (kind == "divergence" and (hides_its_spins or DISAGREEING.search(kernel)))
         }
         for t in ("engine", "probes")
     )

@@ -31,8 +31,9 @@ def record(folder, command):
         return record_once(kernel, outcome, **about)
 
     engine.launch = record_both
+    # With one thread, both take the same warp as the example among those that waste as much.
     settings = session.Settings(
-        architectures.lookup("sm_80"), threads=2, probes=Probes([], own=counters.probes)
+        architectures.lookup("sm_80"), threads=1, probes=Probes([], own=counters.probes)
     )
     with mock.patch.object(CpuLaunch, "run", run):
         status = session.record(command, engine, settings, lambda m: print(m, file=sys.stderr))

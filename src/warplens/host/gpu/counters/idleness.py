@@ -63,6 +63,11 @@ class _Nest:
             owners |= dict.fromkeys(regions.of(branch), place)
         joins = [regions.rejoins[branch] for branch in branches]
         self._joined = [pair for pair in self._nested if joins[pair[0]] == joins[pair[1]]]
+        alike: dict[frozenset[int], list[int]] = {}
+        for place, branch in enumerate(branches):
+            alike.setdefault(regions.of(branch), []).append(place)
+        self._rivals = [own for own in alike.values() if len({joins[at] for at in own}) > 1]
+        """The tests of a mutual recursion, each of which lies in the others' regions."""
         self.branches = np.array(branches)
         self._blocks, self._owners = np.array(list(owners.items()), np.intp).reshape(-1, 2).T
         entries = [(at, place) for place, b in enumerate(branches) for at in regions.entries(b)]
@@ -85,6 +90,8 @@ class _Nest:
         parted, rarest = divergences[self.branches], visits.copy()
         np.minimum.at(rarest, self._owners, np.where(executions[self._blocks], runs, np.inf))
         most = np.where(self._repeats, np.inf, (LANES - 1) * totals * parted / rarest)
+        for rivals in self._rivals:
+            idle[rivals] = idle[rivals].sum() * parted[rivals] / parted[rivals].sum()
         return self._handed_up(np.minimum(idle, most) * self._is_charged, parted, visits)
 
     def _handed_up(self, idle: Reals, parted: Reals, visits: Reals) -> Reals:
