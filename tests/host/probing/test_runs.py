@@ -59,7 +59,7 @@ def test_the_trace_is_otherwise_that_of_a_plain_run(run, query, warplens_cli, sc
     for sql in (
         "FROM instructions",
         "FROM findings",
-        "SELECT * EXCLUDE (duration_ns, process) FROM launches",
+        "SELECT * EXCLUDE (duration_ns, process, probed) FROM launches",
         "SELECT * EXCLUDE (allocation) FROM traffic",
         "SELECT text FROM stored.assembly",
     ):
