@@ -1,6 +1,5 @@
 #include "channel.h"
 
-#include <dlfcn.h>
 #include <driver_types.h>
 #include <fcntl.h>
 #include <link.h>
@@ -119,11 +118,24 @@ void answer(int socket, const std::string& bytes) {
   send_all(socket, bytes_of<std::int64_t>(bytes.size()) + bytes);
 }
 
+// `dladdr` would wait for any library's constructor, which may be waiting for this thread.
 std::string locate(void* address) {
-  Dl_info symbol;
-  link_map* object;
-  if (!dladdr1(address, &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP)) return {};
-  return bytes_of(Word(address) - object->l_addr) + object->l_name;
+  struct Search {
+    Word address;
+    std::string place;
+  } search{Word(address), {}};
+  auto look = [](dl_phdr_info* object, size_t, void* given) {
+    auto& search = *static_cast<Search*>(given);
+    const Word offset = search.address - object->dlpi_addr;
+    auto holds = [&](const ElfW(Phdr) & segment) {
+      return segment.p_type == PT_LOAD && offset - segment.p_vaddr < segment.p_memsz;
+    };
+    if (std::none_of(object->dlpi_phdr, object->dlpi_phdr + object->dlpi_phnum, holds)) return 0;
+    search.place = bytes_of(offset) + object->dlpi_name;
+    return 1;
+  };
+  dl_iterate_phdr(look, &search);
+  return search.place;
 }
 
 std::string unwind() {

@@ -92,6 +92,13 @@ def test_launches_that_need_care(scene, rows, name, threads):
     assert not rows(EXCUSES)
 
 
+def test_a_library_launches_while_it_is_opened_and_closed(scene, rows, compile_cuda, quirky):
+    flags = DRIVER, "-cudart=none", "-shared", "-Xcompiler=-fPIC"
+    plugin = compile_cuda(PROGRAMS / "plugin.cpp", flags=flags)
+    scene("plugin", between=(*quirky("late compiler"), f"PLUGIN={plugin}"))
+    assert rows(THREADS) == [(32,)] * 2
+
+
 def test_a_captured_graph_is_probed_at_each_launch(scene, rows):
     scene("capture")
     assert rows("SELECT kernel FROM launches") == [("add",), ("add",), ("triple",)] * 3

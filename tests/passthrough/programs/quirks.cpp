@@ -5,6 +5,8 @@
 #include <cstring>
 #include <fstream>
 #include <iterator>
+#include <map>
+#include <mutex>
 #include <set>
 #include <string>
 
@@ -12,10 +14,18 @@ namespace {
 
 bool has(const char* quirk) { return !std::strcmp(std::getenv("QUIRK"), quirk); }
 
+// Only a function's first call needs the loader's lock.
+void* find(const char* name) {
+  static void* const driver = dlopen(DRIVER, RTLD_LAZY);
+  static auto& found = *new std::map<std::string, void*>;
+  static std::mutex lock;
+  const std::lock_guard guard(lock);
+  return found[name] ? found[name] : found[name] = dlsym(driver, name);
+}
+
 template <typename... Arguments>
 int pass_on(const char* name, Arguments... arguments) {
-  static void* const driver = dlopen(DRIVER, RTLD_LAZY);
-  return reinterpret_cast<int (*)(Arguments...)>(dlsym(driver, name))(arguments...);
+  return reinterpret_cast<int (*)(Arguments...)>(find(name))(arguments...);
 }
 
 std::set<void*> probed_modules, probed_functions;
@@ -45,6 +55,7 @@ int cuModuleLoadDataEx(void** module, const char* text, unsigned count, int* key
       if (keys[i] == 5) std::strcpy(static_cast<char*>(values[i]), log);
     return 218;
   };
+  if (has("late compiler")) dlopen("libm.so.6", RTLD_LAZY);  // as NVIDIA's opens its own
   if (has("no compiler")) return refuse("ptxas fatal   : Register allocation failed\n");
   if (has("old PTX") && !std::strstr(text, ".version 8.0\n"))
     return refuse("ptxas input, line 1; fatal   : Unsupported .version 9.0; current version is '8.0'");

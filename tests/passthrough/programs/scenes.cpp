@@ -273,6 +273,12 @@ void threads() {
   once();
 }
 
+void plugin() {
+  setenv("IMAGE", path, true);
+  void* library = dlopen(std::getenv("PLUGIN"), RTLD_NOW);
+  EXPECT(library && !dlclose(library));
+}
+
 void fault() {
   OK(launch(kernel("add"), 0, CUdeviceptr(64), 1));
   EXPECT(cuCtxSynchronize() == CUDA_ERROR_ILLEGAL_ADDRESS);
@@ -289,7 +295,7 @@ int main(int, char** words) {
   std::map<std::string, std::function<void()>> scenes{
       SCENE(once),        SCENE(forms),    SCENE(loads), SCENE(variables), SCENE(cooperative),
       SCENE(much_shared), SCENE(indirect), SCENE(sweep), SCENE(capture),   SCENE(edits),
-      SCENE(waiting),     SCENE(threads),  SCENE(fault), SCENE(crash)};
+      SCENE(waiting),     SCENE(threads),  SCENE(fault), SCENE(crash), SCENE(plugin)};
   path = words[2];
   OK(cuInit(0));
   start();

@@ -124,7 +124,7 @@ class Context:
                 relocation.relocate(instrumented.module, plain.name, find),
             )
         instrumented, (text, addresses) = self._texts[key]
-        with self.errand() as driver:
+        with self._process.errands.loader(self.handle) as driver:
             module = compile_module(driver, text, plain.most_registers)
             self._modules[plain.binary].append(module)
             handle = driver.get("cuModuleGetFunction", module, plain.name)
@@ -168,7 +168,7 @@ class Context:
     def _study(self, handle: int, function: Function) -> Original:
         if not function.binary:
             raise Unprobeable(_UNSEEN)
-        with self.errand() as driver:
+        with self._process.errands.loader(self.handle) as driver:
             if function.is_kernel:
                 handle = driver.get("cuKernelGetFunction", handle)
             target = attribute_of(driver, handle, Attribute.PTX_VERSION)
@@ -192,9 +192,10 @@ class Context:
             return _variable(driver, "cuModuleGetGlobal_v2", home, name)
 
     def _address_in(self, library: ptx.Module, name: str) -> int | None:
-        with self.errand() as driver:
-            if library not in self._libraries:
+        if library not in self._libraries:
+            with self._process.errands.loader(self.handle) as driver:
                 self._libraries[library] = compile_module(driver, library.text)
+        with self.errand() as driver:
             return _variable(driver, "cuModuleGetGlobal_v2", self._libraries[library], name)
 
 

@@ -2,10 +2,11 @@
 
 import contextlib
 import queue
+import threading
 from collections.abc import Iterator
 
 from warplens.host.channel import Channel
-from warplens.host.gpu.driver import Driver
+from warplens.host.gpu.driver import WORD, Driver
 
 _RELAXED = (2).to_bytes(4, "little")
 
@@ -15,6 +16,27 @@ class Errands:
 
     def __init__(self) -> None:
         self._idle: queue.LifoQueue[Driver | None] = queue.LifoQueue()
+        self._served = threading.local()
+
+    def serve(self, caller: Driver) -> None:
+        """This thread runs only while that one of the program's waits in a call."""
+        self._served.caller = caller
+
+    @contextlib.contextmanager
+    def loader(self, context: int) -> Iterator[Driver]:
+        """A thread in which the driver can open its compiler.
+
+        A program's thread holds the dynamic loader's lock if it calls from a library's constructor.
+        """
+        caller = getattr(self._served, "caller", None)
+        with contextlib.nullcontext(caller) if caller else self.thread() as driver:
+            driver.call("cuCtxPushCurrent_v2", context)
+            driver.attempt("cuThreadExchangeStreamCaptureMode", mode := bytearray(_RELAXED))
+            try:
+                yield driver
+            finally:
+                driver.attempt("cuThreadExchangeStreamCaptureMode", mode)
+                driver.attempt("cuCtxPopCurrent_v2", bytearray(WORD))
 
     def add(self, channel: Channel) -> None:
         driver = Driver(channel)

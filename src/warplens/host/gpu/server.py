@@ -50,7 +50,7 @@ class Server:
             if name.startswith(b"errands"):
                 process.errands.add(channel)
                 return True
-            driver = Driver(channel)
+            process.errands.serve(driver := Driver(channel))
             while True:
                 self._answer(Call(process, driver, name.rstrip(b"\0").decode(), words_of(payload)))
                 name, *_, payload = channel.receive()
