@@ -92,6 +92,12 @@ def test_launches_that_need_care(scene, rows, name, threads):
     assert not rows(EXCUSES)
 
 
+def test_no_copy_is_loaded_while_a_kernel_waits_for_the_program(scene, rows, quirky):
+    scene("behind_a_waiter", between=quirky("loads wait"))
+    assert rows("SELECT launch FROM stored.gpu_launches WHERE probed ORDER BY 1") == [(0,), (2,)]
+    assert "until earlier launches have ended" in rows(EXCUSES)[0][0]
+
+
 def test_a_library_launches_while_it_is_opened_and_closed(scene, rows, compile_cuda, quirky):
     flags = DRIVER, "-cudart=none", "-shared", "-Xcompiler=-fPIC"
     plugin = compile_cuda(PROGRAMS / "plugin.cpp", flags=flags)

@@ -56,6 +56,7 @@ int cuModuleLoadDataEx(void** module, const char* text, unsigned count, int* key
     return 218;
   };
   if (has("late compiler")) dlopen("libm.so.6", RTLD_LAZY);  // as NVIDIA's opens its own
+  if (has("loads wait")) pass_on("cuCtxSynchronize");
   if (has("no compiler")) return refuse("ptxas fatal   : Register allocation failed\n");
   if (has("old PTX") && !std::strstr(text, ".version 8.0\n"))
     return refuse("ptxas input, line 1; fatal   : Unsupported .version 9.0; current version is '8.0'");

@@ -164,6 +164,19 @@ void waiting() {
   }
 }
 
+// Another kernel's first launch comes while one is waiting for the program.
+void behind_a_waiter() {
+  int* flag;
+  OK(cuMemAllocHost((void**)&flag, 4));
+  *flag = 0;
+  OK(launch(kernel("wait_for_host"), 0, flag, x));
+  OK(launch(kernel("triple"), 0, x));
+  *(volatile int*)flag = 2;
+  EXPECT(at(31) == 6);
+  OK(launch(kernel("triple"), 0, x));
+  EXPECT(at(31) == 18);
+}
+
 // It takes all the shared memory that there is, but only once the program has opted in.
 void much_shared() {
   int bytes;
@@ -295,7 +308,7 @@ int main(int, char** words) {
   std::map<std::string, std::function<void()>> scenes{
       SCENE(once),        SCENE(forms),    SCENE(loads), SCENE(variables), SCENE(cooperative),
       SCENE(much_shared), SCENE(indirect), SCENE(sweep), SCENE(capture),   SCENE(edits),
-      SCENE(waiting),     SCENE(threads),  SCENE(fault), SCENE(crash), SCENE(plugin)};
+      SCENE(waiting),     SCENE(threads),  SCENE(fault), SCENE(crash), SCENE(plugin), SCENE(behind_a_waiter)};
   path = words[2];
   OK(cuInit(0));
   start();

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from warplens import ptx
 from warplens.errors import WarplensError
 from warplens.host.gpu import relocation
+from warplens.host.gpu.backlog import Backlog
 from warplens.host.gpu.contraction import Products
 from warplens.host.gpu.driver import WORD, Driver, word_of
 from warplens.host.gpu.kernels import Attribute, Copy, Original, attribute_of
@@ -50,6 +51,7 @@ class Context:
     def __init__(self, process: Process, handle: int, probes: Probes | None) -> None:
         self.handle = handle
         self.prober = Prober(probes, self) if probes else None
+        self.backlog = Backlog(self.errand)
         self._process = process
         self._originals: dict[Function, Original | str] = {}
         self._texts: dict[tuple[Original, tuple[core.Probe, ...]], _Text] = {}
@@ -124,6 +126,7 @@ class Context:
                 relocation.relocate(instrumented.module, plain.name, find),
             )
         instrumented, (text, addresses) = self._texts[key]
+        self.backlog.await_end()
         with self._process.errands.loader(self.handle) as driver:
             module = compile_module(driver, text, plain.most_registers)
             self._modules[plain.binary].append(module)
@@ -193,6 +196,7 @@ class Context:
 
     def _address_in(self, library: ptx.Module, name: str) -> int | None:
         if library not in self._libraries:
+            self.backlog.await_end()
             with self._process.errands.loader(self.handle) as driver:
                 self._libraries[library] = compile_module(driver, library.text)
         with self.errand() as driver:

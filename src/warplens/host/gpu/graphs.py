@@ -191,7 +191,7 @@ def change_node(call: Call) -> None:
 @watches("cuGraphLaunch")
 def launch(call: Call) -> None:
     process, stream = call.process, call.stream(call.arguments[1])
-    if not process.context_of(call.driver, stream):
+    if not (context := process.context_of(call.driver, stream)):
         return
     shadow = process.shadows.get(call.arguments[0])
     if shadow and shadow.last_launch:
@@ -203,6 +203,8 @@ def launch(call: Call) -> None:
     elif call.forward() and process.logbook.probes:
         excuse = shadow.excuse if shadow else "warplens did not see it being instantiated"
         process.logbook.journal.warn(f"a graph's kernels ran without probes: {excuse}.")
+        number = process.stream_number(stream, call.driver.channel.thread)
+        context.backlog.add(call.driver, stream, number, may_wait=False)
     if shadow and not call.status:
         with contextlib.suppress(Unprobeable):  # after a fault
             shadow.last_launch = shadow.last_launch or shadow.context.new_event()

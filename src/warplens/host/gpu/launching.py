@@ -113,7 +113,11 @@ def launch(
         clean_up()
         return process.logbook.give_back(numbers)
     window = Window(context.device, thread, begin_ns, time.monotonic_ns())
-    if not (probed := [kernel.probed.plain for kernel in kernels if kernel.probed]):
+    probed = [kernel.probed.plain for kernel in kernels if kernel.probed]
+    may_wait = any(kernel.may_wait for kernel in probed)
+    if context.prober:
+        context.backlog.add(call.driver, stream, where[1], may_wait)
+    if not probed:
         clean_up()
         for kernel in kernels:
             kernel.end(window)
@@ -137,7 +141,6 @@ def launch(
             for kernel in reversed(pending):
                 kernel.fail(window, error)
 
-    may_wait = any(kernel.may_wait for kernel in probed)
     guarded = process.logbook.journal.guarded(finish)
     return process.flights.follow(guarded, _PATIENCE_WITH_WAITERS_S if may_wait else _PATIENCE_S)
 

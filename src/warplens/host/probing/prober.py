@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from warplens.host.probing.outlet import Problem
 from warplens.host.probing.probes import Probes, blame
 from warplens.host.probing.rings import Drainer, Ring
-from warplens.host.probing.target import Loaded, Target, Unprobeable
+from warplens.host.probing.target import Busy, Loaded, Target, Unprobeable
 from warplens.host.probing.variants import Variant
 from warplens.probe import core
 from warplens.probe.core.ir import PREFIX
@@ -64,10 +64,10 @@ class Prober(Generic[Plain, Probed]):
             raise Unprobeable(known.refusals[probes])
         try:
             return Variant(self.target.load(kernel, known.code, probes), probes)
+        except (Busy, ConnectionError):
+            raise
         except Unprobeable as refusal:
             known.refusals[probes] = str(refusal)
-            raise
-        except ConnectionError:
             raise
         except (Exception, SystemExit) as error:
             if len(probes) == 1 or all(self._fits(kernel, probe) for probe in probes):

@@ -27,6 +27,10 @@ class Unprobeable(WarplensError):
     """Why a kernel cannot have probes on this device. That is no mistake of theirs."""
 
 
+class Busy(Unprobeable):
+    """It may have them at a later launch."""
+
+
 class Words(NamedTuple):
     """Those of a buffer that are not 0, in order."""
 
