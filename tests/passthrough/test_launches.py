@@ -98,6 +98,11 @@ def test_no_copy_is_loaded_while_a_kernel_waits_for_the_program(scene, rows, qui
     assert "until earlier launches have ended" in rows(EXCUSES)[0][0]
 
 
+def test_a_probed_recursion_gets_a_larger_stack(scene, rows):
+    scene("recursion")
+    assert len(rows("FROM stored.gpu_launches WHERE probed")) == 4
+
+
 def test_a_library_launches_while_it_is_opened_and_closed(scene, rows, compile_cuda, quirky):
     flags = DRIVER, "-cudart=none", "-shared", "-Xcompiler=-fPIC"
     plugin = compile_cuda(PROGRAMS / "plugin.cpp", flags=flags)

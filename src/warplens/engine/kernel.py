@@ -63,4 +63,4 @@ class Kernel(Outline):
 
     @property
     def stack_bytes(self) -> int:
-        return self._frames + self._is_stack_open * _STACK_ALLOWANCE * self.device.stack_bytes
+        return self._frames + self.is_stack_open * _STACK_ALLOWANCE * self.device.stack_bytes

@@ -39,7 +39,7 @@ class Outline:
         for segment, each in unit.flops:
             self.flops[segment.index] += each
 
-        self._frames, self.local_bytes, self._is_stack_open = _stack_needs(unit.routines)
+        self._frames, self.local_bytes, self.is_stack_open = _stack_needs(unit.routines)
 
 
 def _stack_needs(routines: list[Routine]) -> tuple[int, int, bool]:

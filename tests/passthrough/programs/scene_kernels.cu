@@ -55,6 +55,12 @@ __device__ int (*steps[])(int) = {increase, decrease};
 
 extern "C" __global__ void indirect(int* x) { x[threadIdx.x] = steps[threadIdx.x % 2](7); }
 
+__device__ __noinline__ int fibonacci(int n) {
+  return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
+}
+
+extern "C" __global__ void recurse(int* x) { x[threadIdx.x] = fibonacci(threadIdx.x % 8); }
+
 extern "C" __global__ void sweep(int* x, int rounds) {
   for (int i = 0; i < rounds; ++i) ((volatile int*)x)[threadIdx.x] = i;
 }

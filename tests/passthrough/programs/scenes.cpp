@@ -196,6 +196,16 @@ void indirect() {
   EXPECT(at(0) == 8 && at(1) == 6);
 }
 
+void recursion() {
+  size_t bytes;
+  for (size_t limit : {1024, 2048}) {
+    OK(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, limit));
+    for (int round = 0; round < 2; ++round) OK(launch(kernel("recurse"), 0, x));
+    OK(cuCtxGetLimit(&bytes, CU_LIMIT_STACK_SIZE));
+    EXPECT(at(7) == 13 && bytes == 8 * limit);
+  }
+}
+
 void sweep() {
   OK(launch(kernel("sweep"), 0, x, 70000));
   EXPECT(at(5) == 69999);
@@ -308,7 +318,7 @@ int main(int, char** words) {
   std::map<std::string, std::function<void()>> scenes{
       SCENE(once),        SCENE(forms),    SCENE(loads), SCENE(variables), SCENE(cooperative),
       SCENE(much_shared), SCENE(indirect), SCENE(sweep), SCENE(capture),   SCENE(edits),
-      SCENE(waiting),     SCENE(threads),  SCENE(fault), SCENE(crash), SCENE(plugin), SCENE(behind_a_waiter)};
+      SCENE(waiting),     SCENE(threads),  SCENE(fault), SCENE(crash), SCENE(plugin), SCENE(behind_a_waiter), SCENE(recursion)};
   path = words[2];
   OK(cuInit(0));
   start();

@@ -19,6 +19,7 @@ from warplens.host.gpu.driver import WORD, Driver, word_of
 from warplens.host.gpu.kernels import Attribute, Copy, Original, attribute_of
 from warplens.host.gpu.loading import compile_module
 from warplens.host.gpu.memory import Buffer, Mailbox, Memory
+from warplens.host.gpu.stack import Stack
 from warplens.host.probing.prober import Prober
 from warplens.host.probing.target import MOST_ARRAY_WORDS, Unprobeable
 from warplens.probe import core
@@ -52,6 +53,7 @@ class Context:
         self.handle = handle
         self.prober = Prober(probes, self) if probes else None
         self.backlog = Backlog(self.errand)
+        self.stack = Stack(self.backlog)
         self._process = process
         self._originals: dict[Function, Original | str] = {}
         self._texts: dict[tuple[Original, tuple[core.Probe, ...]], _Text] = {}

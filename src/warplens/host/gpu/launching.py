@@ -49,6 +49,8 @@ class _Kernel:
             if copy := self.probed.begin():
                 with context.errand() as driver:
                     copy.imitate(driver, original, shape)
+                    if original.is_stack_open:
+                        context.stack.widen(driver)
                     if original.may_wait:
                         copy.check_residence(driver, original, shape, context.multiprocessors)
             self.copy, self.excuse = copy, self.probed.excuse
