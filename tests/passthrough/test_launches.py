@@ -116,6 +116,16 @@ def test_a_captured_graph_is_probed_at_each_launch(scene, rows):
     assert rows(THREADS) == [(32,)] * 9
 
 
+def test_a_graphs_node_leads_back_to_its_library(scene, rows, quirky):
+    scene("library_graph", between=quirky("resolved"))
+    assert rows(THREADS) == [(32,)]
+
+
+def test_a_graph_that_kernels_can_change_is_left_alone(scene, rows, quirky):
+    scene("library_graph", between=quirky("updatable"))
+    assert "would miss a probed clone" in rows(EXCUSES)[0][0] and not rows(THREADS)
+
+
 def test_a_graph_is_followed_through_its_edits_or_left_alone(scene, rows):
     scene("edits")
     assert rows(THREADS) == [(32,), (32,), (64,), (32,), (32,)]

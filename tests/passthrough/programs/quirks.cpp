@@ -1,6 +1,7 @@
 // A driver that is the CPU device's but for the QUIRK that the environment names.
 #include <dlfcn.h>
 
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -29,6 +30,11 @@ int pass_on(const char* name, Arguments... arguments) {
 }
 
 std::set<void*> probed_modules, probed_functions;
+
+constexpr std::uintptr_t kDisguise = 1ull << 56;
+
+void* disguised(void* handle) { return (void*)(std::uintptr_t(handle) | kDisguise); }
+void* plain(void* handle) { return (void*)(std::uintptr_t(handle) & ~kDisguise); }
 
 }  // namespace
 
@@ -79,6 +85,38 @@ int cuModuleGetGlobal_v2(void* address, void* size, void* module, const char* na
 
 int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, void* function, int, size_t) {
   *blocks = has("crowded") && probed_functions.count(function) ? 0 : 1;
+  return 0;
+}
+
+int cuGraphKernelNodeGetAttribute(void*, int attribute, int* value) {
+  *value = has("updatable") && attribute == 13;
+  return 0;
+}
+
+// A node has no CUkernel, but the function that it stands for, in a module of its own.
+int cuGraphKernelNodeGetParams_v2(void* node, void** parameters) {
+  const int status = pass_on("cuGraphKernelNodeGetParams_v2", node, parameters);
+  if (has("resolved")) parameters[0] = disguised(parameters[0]), parameters[7] = nullptr;
+  return status;
+}
+
+int cuKernelGetFunction(void** function, void* kernel) {
+  const int status = pass_on("cuKernelGetFunction", function, kernel);
+  if (has("resolved")) *function = disguised(*function);
+  return status;
+}
+
+int cuFuncGetName(void* name, void* function) {
+  return pass_on("cuFuncGetName", name, plain(function));
+}
+
+int cuFuncGetAttribute(int* value, int attribute, void* function) {
+  return pass_on("cuFuncGetAttribute", value, attribute, plain(function));
+}
+
+int cuFuncGetModule(void** module, void* function) {
+  if (function == plain(function)) return pass_on("cuFuncGetModule", module, function);
+  *module = &probed_modules;
   return 0;
 }
 

@@ -239,6 +239,24 @@ void capture() {
   OK(cuGraphExecDestroy(executable));
 }
 
+// As NVIDIA's runtime does it.
+void library_graph() {
+  CUlibrary library;
+  CUkernel add;
+  CUstream stream;
+  CUgraph graph;
+  CUgraphExec executable;
+  OK(cuLibraryLoadFromFile(&library, path, 0, 0, 0, 0, 0, 0));
+  OK(cuLibraryGetKernel(&add, library, "add"));
+  OK(cuStreamCreate(&stream, 0));
+  OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  OK(launch((CUfunction)add, stream, x, 3));
+  OK(cuStreamEndCapture(stream, &graph));
+  OK(cuGraphInstantiate(&executable, graph, 0));
+  OK(cuGraphLaunch(executable, stream));
+  EXPECT(at(0) == 3);
+}
+
 // It fills, adds, and triples in a child graph.
 void edits() {
   CUgraph graph, inner;
@@ -318,7 +336,7 @@ int main(int, char** words) {
   std::map<std::string, std::function<void()>> scenes{
       SCENE(once),        SCENE(forms),    SCENE(loads), SCENE(variables), SCENE(cooperative),
       SCENE(much_shared), SCENE(indirect), SCENE(sweep), SCENE(capture),   SCENE(edits),
-      SCENE(waiting),     SCENE(threads),  SCENE(fault), SCENE(crash), SCENE(plugin), SCENE(behind_a_waiter), SCENE(recursion)};
+      SCENE(waiting),     SCENE(threads),  SCENE(fault), SCENE(crash), SCENE(plugin), SCENE(behind_a_waiter), SCENE(recursion), SCENE(library_graph)};
   path = words[2];
   OK(cuInit(0));
   start();

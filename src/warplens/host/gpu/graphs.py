@@ -14,7 +14,9 @@ from warplens.host.gpu.kernels import Shape
 from warplens.host.probing.target import Unprobeable
 
 _KERNEL, _CHILD = 0, 4  # of CUgraphNodeType
+_DEVICE_LAUNCH = 4
 _NODE_PRIORITY = 8  # the one flag of instantiation that a clone needs
+_DEVICE_UPDATABLE, _ATTRIBUTE_BYTES = 13, 64  # of CUlaunchAttributeID, and its value
 _BUFFER, _BUFFER_SIZE = 1, 2  # the keys of `extra`
 _PARAMETERS = struct.Struct("<Q7I4x4Q")  # CUDA_KERNEL_NODE_PARAMS_v2
 
@@ -24,6 +26,7 @@ class Shadow:
 
     def __init__(self, context: Context, graph: int, flags: int) -> None:
         self.context, self.flags = context, flags & _NODE_PRIORITY
+        self._is_on_device = bool(flags & _DEVICE_LAUNCH)
         self.graph = 0
         self.nodes: dict[int, int] = {}
         """Ours, by the program's."""
@@ -39,6 +42,9 @@ class Shadow:
         self.discard()
         try:
             with self.context.errand() as driver:
+                if self._is_on_device or _is_updatable(driver, graph):
+                    self.excuse = "kernels can launch or change it, and would miss a probed clone"
+                    return
                 self.graph = driver.get("cuGraphClone", graph)
                 self.nodes = {
                     node: driver.get("cuGraphNodeFindInClone", node, self.graph)
@@ -54,7 +60,7 @@ class Shadow:
         if self.graph:
             with contextlib.suppress(Unprobeable), self.context.errand() as driver:
                 driver.call("cuGraphDestroy", self.graph)
-        self.graph = 0
+        self.graph, self.nodes = 0, {}
 
 
 class _Flight:
@@ -125,6 +131,16 @@ def _kernel_nodes(driver: Driver, graph: int) -> Iterator[int]:
         elif word_of(kind) == _CHILD:
             driver.call("cuGraphChildGraphNodeGetGraph", node, child := bytearray(WORD))
             yield from _kernel_nodes(driver, word_of(child))
+
+
+def _is_updatable(driver: Driver, graph: int) -> bool:
+    """A driver that is older than the attribute refuses it, and leaves the 0."""
+    value = bytearray(_ATTRIBUTE_BYTES)
+    for node in _kernel_nodes(driver, graph):
+        driver.attempt("cuGraphKernelNodeGetAttribute", node, _DEVICE_UPDATABLE, value)
+        if any(value[:4]):
+            return True
+    return False
 
 
 def _parameters(driver: Driver, node: int) -> tuple[int, ...]:

@@ -38,9 +38,19 @@ class Modules:
             for kind, home in ("Func", "Module"), ("Kernel", "Library"):
                 if name := driver.find(f"cu{kind}GetName", handle):
                     binary = self.binaries.get(driver.find(f"cu{kind}Get{home}", handle) or 0)
-                    self.functions[handle] = Function(driver.text(name), binary, kind == "Kernel")
+                    text = driver.text(name)
+                    binary = binary or self._library_of(driver, handle, text)
+                    self.functions[handle] = Function(text, binary, kind == "Kernel")
                     break
         return self.functions.get(handle) or Function("unknown kernel")
+
+    def _library_of(self, driver: Driver, handle: int, name: str) -> Binary | None:
+        """A graph's node may have a `CUkernel`'s function, whose module the program never saw."""
+        for kernel, known in list(self.functions.items()):
+            is_namesake = known.is_kernel and known.name == name
+            if is_namesake and driver.find("cuKernelGetFunction", kernel) == handle:
+                return known.binary
+        return None
 
     def add(self, call: Call, name: str | None, part: Part | None) -> None:
         parts = self.linked.get(binaries.digest(part.data), [part]) if part else []
