@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.passthrough.conftest import DRIVER, PROGRAMS
-from warplens import toolkit
-from warplens.host.gpu import server  # noqa: F401 (for its handlers)
+from warplens import ptx, toolkit
+from warplens.host.gpu import relocation, server  # noqa: F401 (for its handlers)
 from warplens.host.gpu.calls import handler_of
 from warplens.host.installation import installed
 
@@ -101,6 +101,19 @@ def test_no_copy_is_loaded_while_a_kernel_waits_for_the_program(scene, rows, qui
 def test_a_probed_recursion_gets_a_larger_stack(scene, rows):
     scene("recursion")
     assert len(rows("FROM stored.gpu_launches WHERE probed")) == 4
+
+
+def test_a_name_that_linked_files_share_is_not_looked_up():
+    start = ".version 8.0\n.target sm_90\n.address_size 64\n"
+    files = [
+        ptx.Module(start + "".join(f".global .u32 {name};\n" for name in names))
+        for names in (["$str", "$str$1", "count", "own"], ["$str", "count"])
+    ]
+    linked = ptx.link(files)
+    assert [name for name in linked.variables if not relocation.is_ambiguous(linked, name)] == [
+        "own"
+    ]
+    assert not relocation.is_ambiguous(files[0], "$str")
 
 
 def test_a_library_launches_while_it_is_opened_and_closed(scene, rows, compile_cuda, quirky):
@@ -198,6 +211,7 @@ OTHER_PTX = (
         ("once", (), "full", "no room"),
         ("cooperative", (), "crowded", "wait for each other"),
         ("variables", (), "hidden", "tickets"),
+        ("once", (), "handle reused", "did not see its code"),
     ],
 )
 def test_what_cannot_be_probed_runs_as_it_is(scene, rows, quirky, name, image, quirk, cause):

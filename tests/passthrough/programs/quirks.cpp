@@ -106,7 +106,8 @@ int cuKernelGetFunction(void** function, void* kernel) {
   return status;
 }
 
-int cuFuncGetName(void* name, void* function) {
+int cuFuncGetName(const char** name, void* function) {
+  if (has("handle reused")) return *name = "another", 0;
   return pass_on("cuFuncGetName", name, plain(function));
 }
 

@@ -176,6 +176,10 @@ class Context:
         with self._process.errands.loader(self.handle) as driver:
             if function.is_kernel:
                 handle = driver.get("cuKernelGetFunction", handle)
+            elif (own := driver.find("cuFuncGetName", handle)) and driver.text(
+                own
+            ) != function.name:
+                raise Unprobeable(_UNSEEN)  # the handle has been used again, after a context's end
             target = attribute_of(driver, handle, Attribute.PTX_VERSION)
             offers = self._process.offers
             module = function.binary.ptx(driver.channel, self.capability, target, offers)
@@ -189,6 +193,8 @@ class Context:
         for library in libraries:
             if name in library.variables:
                 return self._address_in(library, name)
+        if relocation.is_ambiguous(plain.module, name):
+            return None
         with self.errand() as driver:
             if home := plain.binary.library:
                 kind = "Managed" if plain.module.variables[name].managed else "Global"

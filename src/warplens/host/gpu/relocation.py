@@ -39,6 +39,15 @@ def check_calls(module: ptx.Module, kernel: str) -> None:
                 )
 
 
+def is_ambiguous(module: ptx.Module, name: str) -> bool:
+    """Linked files each have a `$str`, say, and the driver may know another's by that name."""
+    if len(module.units) < 2 or (variable := module.variables[name]).linkage:
+        return False
+    given = {old for unit in module.units for old, new in unit.symbols.items() if new == name}
+    has_namesakes = sum(not given.isdisjoint(unit.symbols) for unit in module.units) > 1
+    return has_namesakes or (name.startswith("$str") and not variable.relocations)
+
+
 def relocate(module: ptx.Module, kernel: str, find: Callable[[str], int | None]) -> Relocated:
     """`find` gives the address of a variable in the original, if the driver knows it."""
     functions = list(_functions(module, kernel))
