@@ -202,7 +202,7 @@ void recursion() {
     OK(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, limit));
     for (int round = 0; round < 2; ++round) OK(launch(kernel("recurse"), 0, x));
     OK(cuCtxGetLimit(&bytes, CU_LIMIT_STACK_SIZE));
-    EXPECT(at(7) == 13 && bytes == 8 * limit);
+    EXPECT(at(7) == 13 && bytes == 16 * limit);
   }
 }
 

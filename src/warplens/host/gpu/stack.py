@@ -5,8 +5,8 @@ from warplens.host.gpu.driver import Driver
 from warplens.host.probing.target import Unprobeable
 
 _STACK_SIZE = 0  # of CUlimit
-_GROWTH = 8
-"""The counters double a small recursive function's frame, and other probes add to that."""
+_GROWTH = 16
+"""The counters double a small function's frame, and 12 bundled probes together make it 12 times."""
 
 
 class Stack:
