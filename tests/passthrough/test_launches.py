@@ -20,6 +20,10 @@ EXCUSES = "SELECT DISTINCT message FROM findings WHERE kind = 'not_profiled'"
 BLOCKS = "--probe", "none", "blocks"
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def kernels(compile_cuda):
     def kernels(*flags):
@@ -68,7 +72,7 @@ def test_every_form_of_launch_is_probed_and_a_refused_one_has_no_number(scene, r
     ]
 
 
-@pytest.mark.parametrize("form", ["-ptx", "-fatbin"])
+@pytest.mark.parametrize("form", [slow("-ptx"), "-fatbin"])
 def test_libraries_links_and_a_new_context(scene, rows, form):
     scene("loads", image=[form, "-arch=sm_90"])
     assert rows(THREADS) == [(32,)] * 5
@@ -84,7 +88,12 @@ def test_a_probed_copy_shares_the_originals_variables(scene, rows):
 
 @pytest.mark.parametrize(
     ("name", "threads"),
-    [("cooperative", [64]), ("waiting", [32] * 3), ("much_shared", [32]), ("threads", [32] * 21)],
+    [
+        slow("cooperative", [64]),
+        ("waiting", [32] * 3),
+        slow("much_shared", [32]),
+        ("threads", [32] * 21),
+    ],
 )
 def test_launches_that_need_care(scene, rows, name, threads):
     scene(name)
@@ -92,12 +101,14 @@ def test_launches_that_need_care(scene, rows, name, threads):
     assert not rows(EXCUSES)
 
 
+@pytest.mark.slow
 def test_no_copy_is_loaded_while_a_kernel_waits_for_the_program(scene, rows, quirky):
     scene("behind_a_waiter", between=quirky("loads wait"))
     assert rows("SELECT launch FROM stored.gpu_launches WHERE probed ORDER BY 1") == [(0,), (2,)]
     assert "until earlier launches have ended" in rows(EXCUSES)[0][0]
 
 
+@pytest.mark.slow
 def test_a_probed_recursion_gets_a_larger_stack(scene, rows):
     scene("recursion")
     assert len(rows("FROM stored.gpu_launches WHERE probed")) == 4
@@ -134,6 +145,7 @@ def test_a_graphs_node_leads_back_to_its_library(scene, rows, quirky):
     assert rows(THREADS) == [(32,)]
 
 
+@pytest.mark.slow
 def test_a_graph_that_kernels_can_change_is_left_alone(scene, rows, quirky):
     scene("library_graph", between=quirky("updatable"))
     assert "would miss a probed clone" in rows(EXCUSES)[0][0] and not rows(THREADS)
@@ -187,6 +199,7 @@ def test_a_fault_reaches_the_program_and_the_trace(scene, rows):
     assert rows("SELECT launch, kind FROM findings") == [(0, "out_of_bounds")]
 
 
+@pytest.mark.slow
 def test_a_crash_loses_nothing(scene, rows):
     scene("crash", status=134)
     assert rows(THREADS) == [(32,)]
@@ -204,14 +217,14 @@ OTHER_PTX = (
     ("name", "image", "quirk", "cause"),
     [
         ("once", CUBIN, "", "only machine code"),
-        ("once", OTHER_PTX, "", "from compute_90a, and the program's PTX is for compute_90,"),
+        slow("once", OTHER_PTX, "", "from compute_90a, and the program's PTX is for compute_90,"),
         ("indirect", (), "", "through a pointer"),
-        ("once", (), "no compiler", "Register allocation failed"),
+        slow("once", (), "no compiler", "Register allocation failed"),
         ("once", (), "no resources", "LAUNCH_OUT_OF_RESOURCES"),
-        ("once", (), "full", "no room"),
-        ("cooperative", (), "crowded", "wait for each other"),
-        ("variables", (), "hidden", "tickets"),
-        ("once", (), "handle reused", "did not see its code"),
+        slow("once", (), "full", "no room"),
+        slow("cooperative", (), "crowded", "wait for each other"),
+        slow("variables", (), "hidden", "tickets"),
+        slow("once", (), "handle reused", "did not see its code"),
     ],
 )
 def test_what_cannot_be_probed_runs_as_it_is(scene, rows, quirky, name, image, quirk, cause):
@@ -221,6 +234,7 @@ def test_what_cannot_be_probed_runs_as_it_is(scene, rows, quirky, name, image, q
     assert rows("SELECT DISTINCT status FROM launches") == [("ok",)]
 
 
+@pytest.mark.slow
 def test_shared_memory_that_leaves_a_probe_no_room(scene, rows, tmp_path):
     (tmp_path / "p.py").write_text(
         "from warplens import probe\n"
@@ -232,7 +246,7 @@ def test_shared_memory_that_leaves_a_probe_no_room(scene, rows, tmp_path):
     assert "leave no room" in rows(EXCUSES)[0][0]
 
 
-@pytest.mark.parametrize("quirk", ["old PTX", "hidden strings"])
+@pytest.mark.parametrize("quirk", ["old PTX", slow("hidden strings")])
 def test_what_can_be_worked_around(scene, rows, quirky, quirk):
     assert scene("variables", between=quirky(quirk)).stdout.startswith("total 6\n")
     assert rows(THREADS) == [(32,)] * 3
