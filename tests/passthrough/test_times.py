@@ -97,7 +97,7 @@ def test_without_probes_every_launch_comes_from_cupti(timed, rows, warplens_cli,
         ("setting up",),
         ("solving",),
     ]
-    assert "7 launches of 2 kernels, measured on " in said
+    assert "7 launches of 2 kernels, measured on the GPU" in said
     assert "triple 3 4.80 us 1.60 us 52% add 4 4.48 us 1.12 us 48%" in said
     assert "--kernels" not in said
 
