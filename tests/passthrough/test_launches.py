@@ -24,39 +24,6 @@ def slow(*values):
     return pytest.param(*values, marks=pytest.mark.slow)
 
 
-@pytest.fixture(scope="session")
-def kernels(compile_cuda):
-    def kernels(*flags):
-        return compile_cuda(PROGRAMS / "scene_kernels.cu", flags=flags or ["-ptx", "-arch=sm_90"])
-
-    return kernels
-
-
-@pytest.fixture
-def scene(compile_cuda, kernels, on_gpu):
-    def scene(name, options=BLOCKS, image=(), status=0, **more):
-        program = compile_cuda(PROGRAMS / "scenes.cpp", flags=[DRIVER, "-cudart=none"])
-        done = on_gpu(program, name, kernels(*image), options=options, timeout=100, **more)
-        assert done.returncode == status, done.stdout + done.stderr
-        assert status or done.stdout.endswith("passed\n")
-        return done
-
-    return scene
-
-
-@pytest.fixture(scope="session")
-def quirky(tmp_path_factory, kernels):
-    """The start of a command that puts another driver in the place of the CPU device's."""
-    folder = tmp_path_factory.mktemp("quirks")
-    link = "c++", "-shared", "-fPIC", "-Wl,--no-as-needed"
-    # It must depend on that driver by its path, since the two have one soname.
-    subprocess.run([*link, f"-Wl,-soname,{DRIVER}", "-o", folder / "path.so", "-xc", "-"], input="")
-    sources = PROGRAMS / "quirks.cpp", folder / "path.so", f'-DDRIVER="{DRIVER}"'
-    subprocess.run([*link, "-Wl,-soname,libcuda.so.1", *sources, "-o", folder / "q.so"], check=True)
-    preload = f"LD_PRELOAD={folder}/q.so:{DRIVER}"
-    return lambda quirk: ("env", preload, f"QUIRK={quirk}", f"INSTEAD={kernels()}")
-
-
 def test_every_call_that_is_watched_has_a_handler():
     symbols = subprocess.check_output(["nm", "-DUj", installed("libwarplens-gpu.so")], text=True)
     families = {re.sub(r"(_v\d)?(_pt..)?$", "", name) for name in symbols.split()}

@@ -1,31 +1,38 @@
 """`warplens instrument`."""
 
+from __future__ import annotations
+
 import contextlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from warplens.cli import arguments
+from warplens.cli.messages import say
 from warplens.errors import WarplensError
+
+if TYPE_CHECKING:
+    from warplens.probe.core import Kernel, Probe
 
 
 @click.command(cls=arguments.TakesProbes)
-@click.argument("source", type=arguments.PATH, metavar="KERNEL.ptx")
+@click.argument("source", type=arguments.PATH, metavar="KERNEL.ptx|KERNEL.cubin")
 @arguments.probes
 @click.option(
     "-o",
     "--output",
     type=arguments.PATH,
     metavar="OUT",
-    help="The PTX file to write [default: standard output]",
+    help="The file to write [default for PTX: standard output]",
 )
 def instrument(source: Path, probes: Sequence[str], output: Path | None) -> None:
-    """Write a PTX file with probes in all of its kernels.
+    """Write a PTX file or a cubin with probes in all of its kernels.
 
     A function that several kernels call is rewritten once, as part of the first for which a probe
-    has code there.
+    has code there. Only cubins for sm_90 can be rewritten, and none has ever run on hardware.
     """
     if not probes:
         raise WarplensError("name a probe with --probe. `warplens probes` lists the bundled ones.")
@@ -34,44 +41,84 @@ def instrument(source: Path, probes: Sequence[str], output: Path | None) -> None
             raise WarplensError(
                 f"{output} is an input, so it is never replaced. Choose another -o."
             )
-    with contextlib.redirect_stdout(sys.stderr):  # probes may print
-        text = _rewritten(source, probes)
-    if output is None:
-        sys.stdout.write(text)
-        return
-    try:
-        output.write_text(text, "utf-8")
-    except OSError as error:
-        raise WarplensError(f"cannot write {output}: {error.strerror}") from None
-
-
-def _rewritten(source: Path, specifications: Sequence[str]) -> str:
-    from warplens import ptx
-    from warplens.host.probing.choice import load_all
-    from warplens.host.probing.probes import Probes
-    from warplens.probe import core
-    from warplens.probe.core.layout import CONTEXT
-
     try:
         content = source.read_bytes()
     except OSError as error:
         raise WarplensError(f"cannot read {source}: {error.strerror}") from None
-    if content.startswith(b"\x7fELF") or source.suffix.lower() in (".cubin", ".cu"):
+    is_cubin = content.startswith(b"\x7fELF") or source.suffix.lower() == ".cubin"
+    if is_cubin and output is None:
+        raise WarplensError("a cubin is not text, so name a file for it with -o.")
+    with contextlib.redirect_stdout(sys.stderr):  # probes may print
+        result = (_rewritten_cubin if is_cubin else _rewritten_ptx)(source, content, probes)
+    if output is None:
+        sys.stdout.write(result.decode())
+        return
+    try:
+        output.write_bytes(result)
+    except OSError as error:
+        raise WarplensError(f"cannot write {output}: {error.strerror}") from None
+
+
+def _rewritten_ptx(source: Path, content: bytes, specifications: Sequence[str]) -> bytes:
+    from warplens import ptx
+    from warplens.probe import core
+    from warplens.probe.core.layout import CONTEXT
+
+    if source.suffix.lower() == ".cu":
         raise WarplensError(
-            f"{source} is not PTX, and instrumenting a cubin or a source file is not supported. "
-            "Make PTX with `nvcc -ptx -lineinfo`."
+            f"{source} is source code. Make PTX with `nvcc -ptx -lineinfo`, or a cubin with -cubin."
         )
     module = ptx.Module(content.decode("utf-8", "replace"), str(source))
     if CONTEXT in module.variables:
         raise WarplensError(
             f"{source} has probes in it already. Instrument the original, with all of them at once."
         )
-    if not module.kernels:
-        raise WarplensError(f"{source} has no kernel to instrument.")
     kernels = [core.Kernel(module, name) for name in module.kernels]
+    probes = _introduced(source, specifications, kernels)
+    return (core.instrument(kernels, probes).module if probes else module).text.encode()
+
+
+def _rewritten_cubin(source: Path, content: bytes, specifications: Sequence[str]) -> bytes:
+    """A kernel that cannot be rewritten stays as it is, unless that is so of all."""
+    from warplens import sass
+    from warplens.probe import sass as probing
+    from warplens.sass.rewriter import Rewriter
+
+    cubin = sass.Cubin(content, str(source))
+    routines = sass.disassemble(cubin)
+    kernels = [probing.Kernel(cubin, name, routines) for name in cubin.kernels]
+    probes = _introduced(source, specifications, kernels)
+    if not any(probe.hooks for probe in probes):
+        return content
+    try:
+        rewriter, left = Rewriter(cubin), 0
+        for kernel in kernels:
+            try:
+                probing.instrument(rewriter, kernel, probes)
+            except sass.Unsafe as refusal:
+                say(f"{kernel.name} is not profiled, and stays as it is: {refusal}.")
+                left += 1
+        if left == len(kernels):
+            raise sass.Unsafe("none of its kernels can take the probes")
+        rewritten = rewriter.linked().to_bytes()
+    except sass.Unsafe as refusal:
+        raise WarplensError(f"{source} cannot be rewritten: {refusal}.") from None
+    say(sass.UNTRIED)
+    return rewritten
+
+
+def _introduced(
+    source: Path, specifications: Sequence[str], kernels: Sequence[Kernel]
+) -> list[Probe]:
+    """The probes, once each has been shown the kernels."""
+    from warplens.host.probing.choice import load_all
+    from warplens.host.probing.probes import Probes
+
+    if not kernels:
+        raise WarplensError(f"{source} has no kernel to instrument.")
     probes = Probes(load_all(specifications))
     for kernel in kernels:
         for probe in probes.all:
             if problem := probes.call(probe, probe.callbacks.load, kernel):
                 raise problem.error
-    return core.instrument(kernels, probes.all).module.text if probes.all else module.text
+    return probes.all

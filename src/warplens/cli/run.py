@@ -59,6 +59,13 @@ _INSTEAD_ON_A_GPU = {
     help="Where kernels run. On a GPU, probes count, and `--probe none` gives clean times.",
 )
 @click.option(
+    "--level",
+    type=click.Choice(["ptx", "sass"], case_sensitive=False),
+    default="ptx",
+    help="Put probes in PTX, or in the machine code of an sm_90 GPU, which needs no PTX. Rewritten "
+    "machine code has never run on hardware.",
+)
+@click.option(
     "--threads",
     type=click.IntRange(1, _MOST_THREADS),
     metavar="N",
@@ -175,6 +182,7 @@ def profile(
     *,
     force: bool = False,
     device: str = "cpu",
+    level: str = "ptx",
     threads: int | None = None,
     kernels: str | None = None,
     launches: str | None = None,
@@ -202,6 +210,11 @@ def profile(
             threads=threads, arch=arch, keep_going=keep_going, check=check, shuffle=shuffle,
             tasks=tasks, simulate=modelling.get("simulate"),
         )  # fmt: skip
+    elif level == "sass":
+        raise WarplensError(
+            "--level sass needs --device gpu, as only a GPU runs machine code. To look at it or "
+            "rewrite it without one, use `warplens sass` or `warplens instrument`."
+        )
     suppressed = _suppressions(suppressions, check)
     if sarif:
         from warplens.formats.sarif import check_place
@@ -217,7 +230,7 @@ def profile(
             blocks = modelling.get("sample_blocks") or 1
             modelling |= {"simulate": _nearest_gpu(arch), "sample_blocks": blocks}
         streams, detail = _modelling(**modelling)
-        gpu = _passage(probes, cleanup) if device == "gpu" else None
+        gpu = _passage(level, probes, cleanup) if device == "gpu" else None
         usual = architectures.lookup(architectures.DEFAULT if arch is None else arch)
         settings = session.Settings(
             gpu.machine.architecture
@@ -289,17 +302,22 @@ def _refuse_on_a_gpu(**options: object) -> None:
             )
 
 
-def _passage(probes: Sequence[str], cleanup: contextlib.ExitStack) -> Passage:
+def _passage(level: str, probes: Sequence[str], cleanup: contextlib.ExitStack) -> Passage:
     from warplens.host.gpu import machine
     from warplens.host.gpu.passage import Passage
 
     found, counters = machine.find(), None
+    if level == "sass":
+        from warplens import sass
+
+        sass.require_tools()
+        say(sass.UNTRIED)
     if "none" not in map(str.lower, probes):
         from warplens.host.gpu.counters import Counters
 
         counters = Counters()
     scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="warplens-"))
-    return Passage(found, counters, Path(scratch))
+    return Passage(found, level, counters, Path(scratch))
 
 
 def _add_times(path: Path, gpu: Passage, settings: Settings) -> None:

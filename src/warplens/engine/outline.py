@@ -13,6 +13,7 @@ from warplens.engine.results import Listed
 class Outline:
     """Its segments and accesses are the rows of a launch's counters."""
 
+    level = "ptx"
     registers: int | None = None
     """For each thread, if a GPU's driver has said."""
 

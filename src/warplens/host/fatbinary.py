@@ -69,6 +69,11 @@ def containers(read: Read, wrapper: int) -> list[int]:
     return found
 
 
+def linked_container(read: Read, wrapper: int) -> int:
+    """The one that has the machine code which is run."""
+    return int(_WRAPPER.unpack(read(wrapper, _WRAPPER.size))[2])
+
+
 def images(read: Read, container: int) -> Iterator[Image]:
     magic, _, header_size, size = _HEADER.unpack(read(container, _HEADER.size))
     if magic != MAGIC:

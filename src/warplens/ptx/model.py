@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 INJECTED = "__warplens_"
 """Part of every name that a probe adds."""
+COMPILERS_OWN = ("$", "__const", "__cudart", "__unnamed", "__PRETTY", "__T", "_$_")
+"""How the names begin of strings and tables that nothing writes."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 // A driver that is the CPU device's but for the QUIRK that the environment names.
 #include <dlfcn.h>
+#include <elf.h>
 
 #include <cstdint>
 #include <cstdlib>
@@ -47,9 +48,13 @@ int cuDriverGetVersion(int* version) {
 
 int cuInit(unsigned flags) { return has("no device") ? 100 : pass_on("cuInit", flags); }
 
-// It takes a cubin, by running the PTX in the file INSTEAD.
+// It takes a cubin, by running the PTX in the file INSTEAD, and keeps the last as loaded.cubin.
 int cuModuleLoadData(void** module, const char* image) {
   if (std::memcmp(image, "\177ELF", 4)) return pass_on("cuModuleLoadData", module, image);
+  static int cubins;
+  if (has("one cubin") && cubins++) return 200;
+  const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(image);
+  std::ofstream("loaded.cubin").write(image, header.e_phoff + header.e_phnum * header.e_phentsize);
   std::ifstream file(std::getenv("INSTEAD"));
   const std::string text{std::istreambuf_iterator<char>(file), {}};
   return pass_on("cuModuleLoadData", module, text.c_str());

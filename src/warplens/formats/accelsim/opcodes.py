@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from warplens.sass.work import flops
+
 GLOBAL, SHARED, LOCAL, GENERIC = "global", "shared", "local", "generic"
 
 _SPACES = {
@@ -12,17 +14,10 @@ _SPACES = {
     **dict.fromkeys(["LD", "ST", "ATOM"], GENERIC),
 }
 _BRANCHES = ("BRA", "BRX", "JMP", "JMX")
-_FLOPS = {
-    **dict.fromkeys(["FADD", "FMUL", "DADD", "DMUL"], 1),
-    **dict.fromkeys(["FFMA", "DFMA", "HADD2", "HMUL2"], 2),
-    "HFMA2": 4,
-}
 _BITS = re.compile(r"\.[USF]?(8|16|32|64|128|256)(?![^.])")
-_MATRIX = re.compile(r"[HD]MMA\.(16|8)(8)(\d\d?)\b")
 _REGISTER = re.compile(r"R(\d{1,3})")
 _ZERO_REGISTER = 255
 _ROW_BYTES, _MATRIX_ROWS = 16, 8
-_VOLTA_STEP_FLOPS = 16  # for each lane: an HMMA.884 step is a sixteenth of a 16x16x16 product
 
 
 class Meaning(NamedTuple):
@@ -65,7 +60,7 @@ def meaning(destinations: list[str], opcode: str, sources: list[str], width: int
         space,
         size,
         lanes,
-        _flops(mnemonic, opcode, sources),
+        flops(opcode, bool(_numbers(sources))),
         is_atomic=mnemonic.startswith(("ATOM", "RED")),
         is_branch=mnemonic in _BRANCHES,
         is_barrier=mnemonic == "BAR" and "ARV" not in modifiers,
@@ -76,14 +71,3 @@ def meaning(destinations: list[str], opcode: str, sources: list[str], width: int
 def _numbers(registers: list[str]) -> list[int]:
     found = filter(None, map(_REGISTER.fullmatch, registers))
     return [int(name[1]) for name in found if int(name[1]) != _ZERO_REGISTER]
-
-
-def _flops(mnemonic: str, opcode: str, sources: list[str]) -> int:
-    if opcode.startswith("HMMA.884"):
-        return _VOLTA_STEP_FLOPS
-    if shape := _MATRIX.match(opcode):
-        rows, columns, depth = map(int, shape.groups())
-        return 2 * rows * columns * depth // 32
-    if mnemonic == "HFMA2" and not _numbers(sources):  # how ptxas loads a constant
-        return 0
-    return _FLOPS.get(mnemonic.removesuffix("32I").rstrip("_"), 0)

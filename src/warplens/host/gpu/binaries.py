@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from warplens import ptx
+from warplens import ptx, sass
 from warplens.errors import WarplensError
 from warplens.host import fatbinary, images
 from warplens.host.channel import Channel
@@ -19,8 +19,8 @@ _ELF = b"\x7fELF"
 _ELF_HEADER = struct.Struct("<32x2Q6x4H2x")
 _CONTAINER = re.compile(re.escape(fatbinary.CONTAINER_START))
 _NO_PTX = (
-    "it has only machine code, and probes need PTX. If you build it, add the PTX for this GPU, as "
-    "-arch=sm_{capability} does"
+    "it has only machine code, and no PTX. Try --level sass or, if you build it, add the PTX for "
+    "this GPU, as -arch=sm_{capability} does"
 )
 
 
@@ -31,16 +31,28 @@ class Part:
     data: bytes = b""
     wrapper: int = 0
 
+    def reader(self, channel: Channel) -> fatbinary.Read:
+        return channel.load if self.wrapper else lambda start, size: self.data[start : start + size]
+
 
 @dataclass(eq=False)
 class Binary:
     """A module or a library."""
 
     name: str | None
+    image: Part | None
     parts: Sequence[Part]
     """What it was made of. There are several if the program had the driver link them."""
     library: int | None = None
+    cubins: dict[int, sass.Cubin | None] = field(default_factory=dict)
     _modules: dict[tuple[int, int], ptx.Module] = field(default_factory=dict)
+
+    def cubin(self, channel: Channel, capability: int) -> sass.Cubin | None:
+        """The machine code that a GPU of `capability` takes from it, if any."""
+        if capability not in self.cubins:
+            code = self.image and _machine_code(self.image, channel, capability)
+            self.cubins[capability] = sass.Cubin(code, self.name or "its module") if code else None
+        return self.cubins[capability]
 
     def ptx(self, channel: Channel, capability: int, target: int, offers: Path) -> ptx.Module:
         """The source of what a GPU of `capability` runs, which says it was compiled for `target`.
@@ -61,7 +73,8 @@ def part_at(channel: Channel, address: int) -> Part:
     if start == fatbinary.WRAPPER_START:
         if channel.locate(address)[0]:
             return Part(wrapper=address)
-        containers = fatbinary.containers(channel.load, address)
+        linked = fatbinary.linked_container(channel.load, address)
+        containers = dict.fromkeys([linked, *fatbinary.containers(channel.load, address)])
         return Part(b"".join(part_at(channel, each).data for each in containers))
     if start == fatbinary.CONTAINER_START[: len(start)]:
         return Part(channel.load(address, fatbinary.size_of(channel.load, address)))
@@ -83,15 +96,24 @@ def _size_of(elf: bytes) -> int:
     return int(max(segments + tables[0] * tables[1], sections + tables[2] * tables[3]))
 
 
+def _machine_code(part: Part, channel: Channel, capability: int) -> bytes | None:
+    if images.is_cubin(part.data):
+        return part.data
+    if not (part.wrapper or part.data.startswith(fatbinary.CONTAINER_START)):
+        return None
+    read = part.reader(channel)
+    container = fatbinary.linked_container(read, part.wrapper) if part.wrapper else 0
+    best = fatbinary.best_cubin(list(fatbinary.images(read, container)), capability)
+    return best and fatbinary.content_of(read, best)
+
+
 def _texts(part: Part, channel: Channel, capability: int, target: int, offers: Path) -> list[str]:
     data = part.data
     if images.is_cubin(data):  # a Python client's adapter may have left its source
         offer = offers / f"{digest(data)}.ptx"
         return images.within(offer.read_bytes(), target) if offer.exists() else []
 
-    def read(start: int, size: int) -> bytes:
-        return channel.load(start, size) if part.wrapper else data[start : start + size]
-
+    read = part.reader(channel)
     if part.wrapper:
         containers = fatbinary.containers(read, part.wrapper)
     elif not (containers := [found.start() for found in _CONTAINER.finditer(data)]):

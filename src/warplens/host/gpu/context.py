@@ -5,26 +5,22 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-import struct
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from warplens import ptx
 from warplens.errors import WarplensError
 from warplens.host.gpu import relocation
 from warplens.host.gpu.backlog import Backlog
-from warplens.host.gpu.contraction import Products
-from warplens.host.gpu.driver import WORD, Driver, word_of
-from warplens.host.gpu.kernels import Attribute, Copy, Original, attribute_of
+from warplens.host.gpu.driver import Driver
+from warplens.host.gpu.kernels import Copy, Original
 from warplens.host.gpu.loading import compile_module
 from warplens.host.gpu.memory import Buffer, Mailbox, Memory
 from warplens.host.gpu.stack import Stack
 from warplens.host.probing.prober import Prober
 from warplens.host.probing.target import MOST_ARRAY_WORDS, Unprobeable
 from warplens.probe import core
-from warplens.probe.core.layout import CONTEXT
-from warplens.trace import shorten
 
 if TYPE_CHECKING:
     from warplens.host.gpu.binaries import Binary
@@ -34,18 +30,28 @@ if TYPE_CHECKING:
     from warplens.host.probing.probes import Probes
 
 _MULTIPROCESSORS, _MAJOR, _MINOR = 16, 75, 76  # of CUdevice_attribute
-_SHARDS = 64
+_KINDS = "Managed", "Global"
 _LEAST_ARRAY_WORDS = 1 << 18
 _MOST_ARRAY_WORDS = MOST_ARRAY_WORDS >> 4
 _SLEEPS_WITHOUT_TIMING = 3  # an event's flags
-_MAY_ROUND = (
-    "{} leaves it to ptxas whether some multiplications are fused across branches, so with probes "
-    "their last bits may differ. Build with --fmad=false to rule that out."
-)
 _UNSEEN = (
     "warplens did not see its code being loaded. Libraries can load theirs by a way that NVIDIA "
     "does not document"
 )
+
+SHARDS = 64
+
+Kernel = TypeVar("Kernel", bound=Original)
+
+
+class Level(Protocol[Kernel]):
+    """How probes get into a kernel: through its PTX, or its machine code."""
+
+    def study(self, driver: Driver, handle: int, binary: Binary, name: str) -> Kernel: ...
+
+    def inspect(self, plain: Kernel) -> core.Kernel: ...
+
+    def load(self, plain: Kernel, code: core.Kernel, probes: Sequence[core.Probe]) -> Copy: ...
 
 
 class Context:
@@ -54,9 +60,9 @@ class Context:
         self.prober = Prober(probes, self) if probes else None
         self.backlog = Backlog(self.errand)
         self.stack = Stack(self.backlog)
-        self._process = process
+        self.process = process
         self._originals: dict[Function, Original | str] = {}
-        self._texts: dict[tuple[Original, tuple[core.Probe, ...]], _Text] = {}
+        self._level: Level[Any] = process.logbook.level(self)
         self._modules: defaultdict[Binary | None, list[int]] = defaultdict(list)
         self._libraries: dict[ptx.Module, int] = {}
         self._variables: dict[int, tuple[bytearray, bytes]] = {}
@@ -71,11 +77,16 @@ class Context:
 
     @contextlib.contextmanager
     def errand(self) -> Iterator[Driver]:
-        with self._process.errands.thread() as driver:
+        with self.process.errands.thread() as driver:
             if driver.context is not self:
                 driver.call("cuCtxSetCurrent", self.handle)
                 driver.context = self
             yield driver
+
+    def loading(self) -> contextlib.AbstractContextManager[Driver]:
+        """For loading a module, which waits for all work."""
+        self.backlog.await_end()
+        return self.process.errands.loader(self.handle)
 
     @functools.cached_property
     def memory(self) -> Memory:
@@ -107,42 +118,19 @@ class Context:
     def unload(self, binary: Binary | None) -> None:
         """None of its copies may be running."""
         self._originals = {f: own for f, own in self._originals.items() if f.binary is not binary}
-        self._texts = {key: own for key, own in self._texts.items() if key[0].binary is not binary}
         with contextlib.suppress(Unprobeable), self.errand() as driver:
             for module in self._modules.pop(binary):
                 driver.call("cuModuleUnload", module)
 
     def inspect(self, plain: Original) -> core.Kernel:
-        return core.Kernel(plain.module, plain.name)
+        return self._level.inspect(plain)
 
     def load(self, plain: Original, code: core.Kernel, probes: Sequence[core.Probe]) -> Copy:
-        if (key := (plain, tuple(probes))) not in self._texts:
-            instrumented = core.instrument([code], probes, _SHARDS)
-            if any(Products(function.syntax).in_doubt for function in code.functions):
-                name = shorten(code.name)
-                self._process.logbook.journal.tell(_MAY_ROUND.format(name), topic=_MAY_ROUND)
-            libraries = [library for probe in probes for library in probe.libraries]
-            find = functools.partial(self._address, plain, libraries)
-            self._texts[key] = (
-                instrumented,
-                relocation.relocate(instrumented.module, plain.name, find),
-            )
-        instrumented, (text, addresses) = self._texts[key]
-        self.backlog.await_end()
-        with self._process.errands.loader(self.handle) as driver:
-            module = compile_module(driver, text, plain.most_registers)
-            self._modules[plain.binary].append(module)
-            handle = driver.get("cuModuleGetFunction", module, plain.name)
-            context, table = (
-                _variable(driver, "cuModuleGetGlobal_v2", module, name) if name in text else None
-                for name in (CONTEXT, relocation.ADDRESSES)
-            )
-            copy = Copy(driver, self.memory, handle, instrumented.layout, context)
-        if (CONTEXT in text and not context) or (addresses and not table):
-            raise Unprobeable("the driver does not say where a probed copy's variables are")
-        if table:
-            self.memory.write(table, struct.pack(f"<{len(addresses)}Q", *addresses))
-        return copy
+        return self._level.load(plain, code, probes)
+
+    def keep(self, binary: Binary, module: int) -> None:
+        """It is unloaded when the original is."""
+        self._modules[binary].append(module)
 
     def borrow(self, words: int) -> Buffer:
         return self.memory.borrow(words)
@@ -173,47 +161,33 @@ class Context:
     def _study(self, handle: int, function: Function) -> Original:
         if not function.binary:
             raise Unprobeable(_UNSEEN)
-        with self._process.errands.loader(self.handle) as driver:
+        name = function.name
+        with self.process.errands.loader(self.handle) as driver:
             if function.is_kernel:
                 handle = driver.get("cuKernelGetFunction", handle)
-            elif (own := driver.find("cuFuncGetName", handle)) and driver.text(
-                own
-            ) != function.name:
+            elif (own := driver.find("cuFuncGetName", handle)) and driver.text(own) != name:
                 raise Unprobeable(_UNSEEN)  # the handle has been used again, after a context's end
-            target = attribute_of(driver, handle, Attribute.PTX_VERSION)
-            offers = self._process.offers
-            module = function.binary.ptx(driver.channel, self.capability, target, offers)
-            if function.name not in module.kernels:
-                raise Unprobeable("its module has PTX, but none for this kernel")
-            relocation.check_calls(module, function.name)
             self._modules.setdefault(function.binary, [])
-            return Original(driver, handle, function.binary, module, function.name)
+            original: Original = self._level.study(driver, handle, function.binary, name)
+            return original
 
-    def _address(self, plain: Original, libraries: list[ptx.Module], name: str) -> int | None:
-        for library in libraries:
+    def address(self, plain: Original, probes: Sequence[core.Probe], name: str) -> int | None:
+        """Of a variable of the original's, or of a probe's CUDA file, if the driver knows it."""
+        for library in (library for probe in probes for library in probe.libraries):
             if name in library.variables:
                 return self._address_in(library, name)
         if relocation.is_ambiguous(plain.module, name):
             return None
         with self.errand() as driver:
             if home := plain.binary.library:
-                kind = "Managed" if plain.module.variables[name].managed else "Global"
-                return _variable(driver, f"cuLibraryGet{kind}", home, name)
+                found = (driver.variable(f"cuLibraryGet{kind}", home, name) for kind in _KINDS)
+                return next(filter(None, found), None)
             home = driver.get("cuFuncGetModule", plain.handle)
-            return _variable(driver, "cuModuleGetGlobal_v2", home, name)
+            return driver.variable("cuModuleGetGlobal_v2", home, name)
 
     def _address_in(self, library: ptx.Module, name: str) -> int | None:
         if library not in self._libraries:
-            self.backlog.await_end()
-            with self._process.errands.loader(self.handle) as driver:
+            with self.loading() as driver:
                 self._libraries[library] = compile_module(driver, library.text)
         with self.errand() as driver:
-            return _variable(driver, "cuModuleGetGlobal_v2", self._libraries[library], name)
-
-
-_Text = tuple[core.Instrumented, relocation.Relocated]
-
-
-def _variable(driver: Driver, call: str, home: int, name: str) -> int | None:
-    failed = driver.attempt(call, address := bytearray(WORD), bytearray(WORD), home, name)
-    return None if failed else word_of(address)
+            return driver.variable("cuModuleGetGlobal_v2", self._libraries[library], name)

@@ -52,6 +52,11 @@ class Driver:
         failed = self.attempt(name, result := bytearray(WORD), *arguments)
         return None if failed else word_of(result)
 
+    def variable(self, call: str, home: int, name: str) -> int | None:
+        """Its address in a module or a library."""
+        failed = self.attempt(call, address := bytearray(WORD), bytearray(WORD), home, name)
+        return None if failed else word_of(address)
+
     def name_of(self, status: int) -> str:
         self.attempt("cuGetErrorName", status, text := bytearray(WORD))
         return self.text(word_of(text)) if any(text) else f"error {status}"

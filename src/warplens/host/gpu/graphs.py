@@ -13,7 +13,7 @@ from warplens.host.gpu.driver import WORD, Argument, Driver, word_of, words_of
 from warplens.host.gpu.kernels import Shape
 from warplens.host.probing.target import Unprobeable
 
-_KERNEL, _CHILD = 0, 4  # of CUgraphNodeType
+_KERNEL, _COPY, _FILL, _CHILD = 0, 1, 2, 4  # of CUgraphNodeType
 _DEVICE_LAUNCH = 4
 _NODE_PRIORITY = 8  # the one flag of instantiation that a clone needs
 _DEVICE_UPDATABLE, _ATTRIBUTE_BYTES = 13, 64  # of CUlaunchAttributeID, and its value
@@ -74,34 +74,19 @@ class _Flight:
                 driver.get("cuGraphNodeFindInClone", shadow.nodes[node], self._graph)
                 for node in shadow.disabled
             ]
-            nodes = [n for n in _kernel_nodes(driver, self._graph) if n not in self._disabled]
-            self._nodes = [(node, _parameters(driver, node)) for node in nodes]
-        self.shapes = [
-            Shape(function or kernel, (x, y, z), (width, height, depth), shared_bytes)
-            for _, (
-                function,
-                x,
-                y,
-                z,
-                width,
-                height,
-                depth,
-                shared_bytes,
-                _,
-                _,
-                kernel,
-                _,
-            ) in self._nodes
-        ]
+            kinds = {n: kind for n, kind in _leaves(driver, self._graph) if n not in self._disabled}
+            self._nodes = [(n, _parameters(driver, n)) for n in kinds if kinds[n] == _KERNEL]
+        has_copies = _COPY in kinds.values() or _FILL in kinds.values()
+        self.shapes = [_shape(given, has_copies) for _, given in self._nodes]
 
     def issue(self, copies: Sequence[int | None]) -> bool:
         context, modules = self._shadow.context, self._call.process.modules
         for (node, given), shape, copy in zip(self._nodes, self.shapes, copies, strict=True):
             if copy:
                 function = modules.function(self._call.driver, shape.function)
-                sizes = [size for _, size in context.original(shape.function, function).parameters]
+                original = context.original(shape.function, function)
                 with context.errand() as driver:
-                    _redirect(driver, node, given, copy, sizes)
+                    _redirect(driver, node, given, copy, original.parameter_sizes(driver))
         with context.errand() as driver:
             flags = self._shadow.flags
             self._executable = driver.get("cuGraphInstantiateWithFlags", self._graph, flags)
@@ -123,20 +108,26 @@ def _nodes(driver: Driver, graph: int) -> list[int]:
     return words_of(nodes)
 
 
-def _kernel_nodes(driver: Driver, graph: int) -> Iterator[int]:
+def _leaves(driver: Driver, graph: int) -> Iterator[tuple[int, int]]:
+    """Its nodes and their kinds, with those of its child graphs."""
     for node in _nodes(driver, graph):
         driver.call("cuGraphNodeGetType", node, kind := bytearray(4))
-        if word_of(kind) == _KERNEL:
-            yield node
-        elif word_of(kind) == _CHILD:
+        if word_of(kind) == _CHILD:
             driver.call("cuGraphChildGraphNodeGetGraph", node, child := bytearray(WORD))
-            yield from _kernel_nodes(driver, word_of(child))
+            yield from _leaves(driver, word_of(child))
+        else:
+            yield node, word_of(kind)
+
+
+def _shape(given: Sequence[int], has_copies: bool) -> Shape:
+    function, x, y, z, width, height, depth, shared_bytes, _, _, kernel, _ = given
+    return Shape(function or kernel, (x, y, z), (width, height, depth), shared_bytes, has_copies)
 
 
 def _is_updatable(driver: Driver, graph: int) -> bool:
     """A driver that is older than the attribute refuses it, and leaves the 0."""
     value = bytearray(_ATTRIBUTE_BYTES)
-    for node in _kernel_nodes(driver, graph):
+    for node in (node for node, kind in _leaves(driver, graph) if kind == _KERNEL):
         driver.attempt("cuGraphKernelNodeGetAttribute", node, _DEVICE_UPDATABLE, value)
         if any(value[:4]):
             return True

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
+import abc
 import enum
 import math
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from warplens import architectures, ptx
-from warplens.engine import Dim3, Outline
-from warplens.engine.memory import BASE
-from warplens.host.gpu.driver import Driver
+from warplens.engine import Dim3
+from warplens.host.gpu.driver import WORD, Driver, DriverError, word_of
 from warplens.host.probing.target import Unprobeable
-from warplens.ptx.module import rank
 
 if TYPE_CHECKING:
+    from warplens.engine.results import Listed
     from warplens.host.gpu.binaries import Binary
     from warplens.host.gpu.memory import Memory
     from warplens.probe.core.layout import Layout
@@ -26,6 +25,8 @@ class Attribute(enum.IntEnum):
     """Of `CUfunction_attribute`."""
 
     MOST_THREADS = 0
+    SHARED_BYTES = 1
+    LOCAL_BYTES = 3
     REGISTERS = 4
     PTX_VERSION = 5
     MOST_DYNAMIC_BYTES = 8
@@ -37,6 +38,7 @@ class Attribute(enum.IntEnum):
     CLUSTER_POLICY = 15
 
 
+_INVALID_VALUE = 1
 _SETTABLE = [attribute for attribute in Attribute if attribute >= Attribute.CARVEOUT]
 
 
@@ -47,38 +49,37 @@ class Shape(NamedTuple):
     grid: Dim3
     block: Dim3
     shared_bytes: int
+    may_follow_copies: bool = False
+    """Whether it is in a graph that may first change constant memory."""
+
+
+class Constant(NamedTuple):
+    """A variable of which a probed copy has its own."""
+
+    copy: int
+    original: int
+    size: int
 
 
 def attribute_of(driver: Driver, function: int, attribute: Attribute) -> int:
     return driver.get("cuFuncGetAttribute", attribute, function)
 
 
-@dataclass
-class _Unplaced:
-    """An outline needs no addresses."""
+class Original(abc.ABC):
+    """The rest of what is known of it depends on the level that it is probed at."""
 
+    name: str
     module: ptx.Module
-    compute_capability: int
+    segments: list[Any]
+    listing: list[Listed]
+    may_wait: bool
+    is_stack_open: bool
+    shares_registers: bool
+    """Whether its warps hand registers to each other, by `setmaxnreg`."""
 
-    def address(self, variable: ptx.Variable) -> int:
-        return BASE
-
-    def function_address(self, name: str) -> int:
-        return 0
-
-    def host_pointer(self, address: int, size: int) -> None:
-        return None
-
-
-class Original(Outline):
-    registers: int
-
-    def __init__(
-        self, driver: Driver, handle: int, binary: Binary, module: ptx.Module, name: str
-    ) -> None:
-        super().__init__(_Unplaced(module, max(rank(module.target)[0], 70)), name)
+    def __init__(self, driver: Driver, handle: int, binary: Binary) -> None:
         self.handle, self.binary = handle, binary
-        self.registers = attribute_of(driver, handle, Attribute.REGISTERS)
+        self.registers: int | None = attribute_of(driver, handle, Attribute.REGISTERS)
         self.most_threads = attribute_of(driver, handle, Attribute.MOST_THREADS)
         self.settings: dict[Attribute, int] = {}
         self._changes = -1
@@ -89,6 +90,21 @@ class Original(Outline):
         warps = math.ceil(self.most_threads / architectures.WARP_SIZE)
         fitting = (n for n in range(255, 0, -1) if architectures.warps_in_registers(n) >= warps)
         return next(fitting)
+
+    @abc.abstractmethod
+    def flops_by_pc(self) -> dict[int, int]:
+        """For each lane."""
+
+    def parameter_sizes(self, driver: Driver) -> list[int]:
+        """A driver for CUDA 12.4 or later can say."""
+        sizes: list[int] = []
+        while True:
+            asked = self.handle, len(sizes), bytearray(WORD), (size := bytearray(WORD))
+            if (status := driver.attempt("cuFuncGetParamInfo", *asked)) == _INVALID_VALUE:
+                return sizes
+            if status:
+                raise DriverError("cuFuncGetParamInfo", status, driver.name_of(status))
+            sizes.append(word_of(size))
 
     def accepts(self, driver: Driver, shape: Shape, changes: int) -> bool:
         """A launch that it would refuse must not succeed as a copy.
@@ -114,6 +130,7 @@ class Copy:
     ) -> None:
         self.handle, self.layout = handle, layout
         self.registers = attribute_of(driver, handle, Attribute.REGISTERS)
+        self.constants: list[Constant] = []
         self._memory, self._context = memory, context
         self._words: Sequence[int] = ()
         wanted = Attribute.MOST_DYNAMIC_BYTES, *_SETTABLE
@@ -134,13 +151,18 @@ class Copy:
                 if driver.attempt("cuFuncSetAttribute", self.handle, attribute, value):
                     raise Unprobeable(_refusal(attribute, value))
                 self._settings[attribute] = value
-        if self.registers != original.registers and any(
-            listed.instruction.opcode.startswith("setmaxnreg") for listed in original.listing
-        ):
+        if self.constants and shape.may_follow_copies:
+            raise Unprobeable("it reads constant memory, which a copy in its graph may change")
+        if self.registers != original.registers and original.shares_registers:
             raise Unprobeable(
                 f"its warps share out its {original.registers} registers among themselves, and "
                 f"with probes it has {self.registers}"
             )
+
+    def refresh(self, driver: Driver, stream: int) -> None:
+        """In the launch's stream, as the program may have queued a change there."""
+        for constant in self.constants:
+            driver.call("cuMemcpyDtoDAsync_v2", *constant, stream)
 
     def check_residence(
         self, driver: Driver, original: Original, shape: Shape, multiprocessors: int

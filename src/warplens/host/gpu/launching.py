@@ -111,7 +111,7 @@ def launch(
     ]
     for kernel in kernels:
         kernel.begin()
-    if not _issue(call, kernels, issue):
+    if not _issue(call, stream, kernels, issue):
         clean_up()
         return process.logbook.give_back(numbers)
     window = Window(context.device, thread, begin_ns, time.monotonic_ns())
@@ -147,10 +147,12 @@ def launch(
     return process.flights.follow(guarded, _PATIENCE_WITH_WAITERS_S if may_wait else _PATIENCE_S)
 
 
-def _issue(call: Call, kernels: list[_Kernel], issue: Issue) -> bool:
+def _issue(call: Call, stream: int, kernels: list[_Kernel], issue: Issue) -> bool:
     """If the driver refuses the copies, the program gets what it says to the originals."""
     if any(kernel.copy for kernel in kernels):
         try:
+            for copy in filter(None, (kernel.copy for kernel in kernels)):
+                copy.refresh(call.driver, stream)
             if issue([kernel.copy.handle if kernel.copy else None for kernel in kernels]):
                 return True
             cause = call.driver.name_of(call.status or 0)

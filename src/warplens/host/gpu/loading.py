@@ -2,10 +2,13 @@
 
 import re
 
+from warplens import ptx, sass
 from warplens.host.gpu.driver import WORD, Driver, word_of
 from warplens.host.probing.target import Unprobeable
 
 _MOST_REGISTERS, _ERROR_LOG, _ERROR_LOG_BYTES = 0, 5, 6  # of CUjit_option
+_LINE_INFO = 13
+_PTX_INPUT = 1
 _LOG_BYTES = 4096
 _VERSION = re.compile(r"^(\s*\.version\s+)[\d.]+", re.MULTILINE)
 _NEWEST = re.compile(r"Unsupported \.version .* current version is '([\d.]+)'")
@@ -25,3 +28,18 @@ def compile_module(driver: Driver, text: str, most_registers: int = 255) -> int:
         return compile_module(driver, _VERSION.sub(rf"\g<1>{newest[1]}", text, 1), most_registers)
     cause = next(iter(said.strip().splitlines()), "") or driver.name_of(status)
     raise Unprobeable(f"the driver cannot compile it with probes in it: {cause}")
+
+
+def machine_code_of(driver: Driver, module: ptx.Module) -> sass.Cubin:
+    """Only the driver's linker gives back what it has compiled."""
+    driver.call(
+        "cuLinkCreate_v2", 1, _LINE_INFO.to_bytes(4, "little"), [1], state := bytearray(WORD)
+    )
+    linker, text = word_of(state), module.text.encode(errors="surrogateescape") + b"\0"
+    try:
+        driver.call("cuLinkAddData_v2", linker, _PTX_INPUT, text, len(text), module.name, 0, 0, 0)
+        driver.call("cuLinkComplete", linker, start := bytearray(WORD), size := bytearray(WORD))
+        code = driver.channel.load(word_of(start), word_of(size))
+    finally:
+        driver.attempt("cuLinkDestroy", linker)
+    return sass.Cubin(code, "what the driver made of its PTX")

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from warplens import trace
 from warplens.engine import Fault, Outcome
+from warplens.host.gpu.context import Context, Level
 from warplens.host.gpu.counters import Counters
 from warplens.host.gpu.kernels import Original
 from warplens.host.journal import Journal, LaunchRecord
@@ -29,7 +31,14 @@ class Window(NamedTuple):
 
 
 class Logbook:
-    def __init__(self, journal: Journal, counters: Counters | None, scratch: Path) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        level: Callable[[Context], Level[Any]],
+        counters: Counters | None,
+        scratch: Path,
+    ) -> None:
+        self.level = level
         self.journal, self.probes, self.scratch = journal, journal.probes, scratch
         self._counters = counters
         self._next = 0

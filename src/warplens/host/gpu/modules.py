@@ -57,7 +57,7 @@ class Modules:
         handle = call.result()
         library = handle if call.family.startswith("cuLibrary") else None
         self.forget(handle)  # a context's end frees handles without a word
-        self.binaries[handle] = Binary(name, parts, library)
+        self.binaries[handle] = Binary(name, part, parts, library)
 
     def forget(self, handle: int) -> Binary | None:
         binary = self.binaries.pop(handle, None)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Passage:
     machine: Machine
+    level: str
     counters: Counters | None
     scratch: Path
     """Where the program's processes leave times, and the PTX of what they compile."""
@@ -30,4 +31,8 @@ class Passage:
         from warplens.host.gpu.logbook import Logbook
         from warplens.host.gpu.server import Server
 
-        return Server(listener, Logbook(journal, self.counters, self.scratch))
+        if self.level == "sass":
+            from warplens.host.gpu.sass_level import SassLevel as Level
+        else:
+            from warplens.host.gpu.ptx_level import PtxLevel as Level  # type: ignore[assignment]
+        return Server(listener, Logbook(journal, Level, self.counters, self.scratch))

@@ -17,8 +17,6 @@ from warplens.probe.core.layout import CONTEXT, HEADERS, NOWHERE, WORD
 ADDRESSES = f"{PREFIX}addresses"
 _OURS = (ADDRESSES, CONTEXT, HEADERS, NOWHERE)
 _SHARED_BY_LAUNCHES = ("global", "const")
-_COMPILERS = ("$", "__const", "__cudart", "__unnamed", "__PRETTY", "__T", "_$_")
-"""Strings and tables that nothing writes."""
 
 
 class Relocated(NamedTuple):
@@ -82,7 +80,7 @@ def _instructions(function: ptx.Function) -> Iterator[ptx.Instruction]:
 
 def _private(variable: ptx.Variable) -> ptx.Variable:
     """A copy will do for one that cannot have changed."""
-    is_fixed = variable.space == "const" or variable.name.startswith(_COMPILERS)
+    is_fixed = variable.space == "const" or variable.name.startswith(ptx.model.COMPILERS_OWN)
     if not is_fixed or variable.relocations or variable.linkage == "extern":
         raise Unprobeable(f"the driver does not say where its variable {variable.name} is")
     return replace(variable, space="global")

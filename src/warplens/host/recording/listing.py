@@ -6,7 +6,7 @@ import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from warplens import ptx
 from warplens.host.recording.bounds import bounded
@@ -15,6 +15,7 @@ from warplens.host.recording.idioms import idioms
 
 if TYPE_CHECKING:
     from warplens.engine import Kernel
+    from warplens.host.gpu.sass_level import SassKernel
 
 
 class Place(NamedTuple):
@@ -74,6 +75,31 @@ def describe(kernel: Kernel, places: list[Place]) -> Iterator[tuple[Any, ...]]:
             idiom_of.get(instruction),
             *stand_ins.get(pc, Place()),
             *_surroundings(instruction.positions, places[pc]),
+        )
+
+
+def describe_machine_code(kernel: Kernel, places: list[Place]) -> Iterator[tuple[Any, ...]]:
+    """The same for a kernel that is probed at that level. Where its lanes rejoin is not known."""
+    stand_ins = _stand_ins(kernel, places)
+    for each, listed in zip(
+        cast("SassKernel", kernel).code.instructions, kernel.listing, strict=True
+    ):
+        place, positions, shape = places[each.pc], listed.instruction.positions, None
+        if "branch" in each.classes:
+            is_loop = any(target <= each.pc for target in each.targets)
+            shape = "jump" if len(each.block.successors) < 2 else "loop" if is_loop else "fork"
+        yield (
+            each.pc,
+            *listed[1:],
+            each.opcode,
+            each.text,
+            *place,
+            place.in_library,
+            *_place(positions[0] if positions else None),
+            shape,
+            *[None] * 5,
+            *stand_ins.get(each.pc, Place()),
+            *_surroundings(positions, place),
         )
 
 

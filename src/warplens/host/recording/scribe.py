@@ -17,7 +17,7 @@ import numpy as np
 from warplens import languages, ptx
 from warplens.host.recording.assembler import Assembler
 from warplens.host.recording.defects import Record, Register
-from warplens.host.recording.listing import Place, describe, locate
+from warplens.host.recording.listing import Place, describe, describe_machine_code, locate
 from warplens.host.recording.profiles import Profiles
 from warplens.trace import Writer, demangle
 from warplens.trace.columns import Blobs
@@ -235,7 +235,7 @@ class Scribe:
             kernel_id=known.id,
             kernel=known.name,
             mangled=kernel.name,
-            level="ptx",
+            level=kernel.level,
             file=first.file,
             line=first.line,
             library=library,
@@ -251,10 +251,14 @@ class Scribe:
         return known
 
     def _start_profiling(self, kernel: Kernel, known: _Known) -> Profiles:
-        text = ptx.extract(kernel.module, kernel.name)
-        self._assembler.submit(known.id, text, kernel.name, urgent=not known.library)
-        self._writer.add("assembly", kernel_id=known.id, text=text)
-        for row in describe(kernel, known.places):
+        if kernel.level == "ptx":
+            text = ptx.extract(kernel.module, kernel.name)
+            self._assembler.submit(known.id, text, kernel.name, urgent=not known.library)
+            self._writer.add("assembly", kernel_id=known.id, text=text)
+            rows = describe(kernel, known.places)
+        else:
+            rows = describe_machine_code(kernel, known.places)
+        for row in rows:
             self._writer.add_row("code", (known.id, *row))
         for place in known.places:
             self.keep_source(place.file)

@@ -10,8 +10,10 @@ probe.Ratio("branch_divergence", divergent, branches)
 def parts(at: probe.Site) -> bool:
     branch = at.instruction
     if branch.name == "brx":
-        goes_to = branch.targets[at.read(branch.operands[0])] if at.guard else branch.pc + 1
-        return at.match(goes_to) != at.lanes
+        choice = at.read(branch.operands[0])  # machine code has an offset, and PTX an index
+        target = choice if at.kernel.level == "sass" else branch.targets[choice]
+        stays = -1 if at.kernel.level == "sass" else branch.pc + 1
+        return at.match(target if at.guard else stays) != at.lanes
     can_part = branch.is_guarded and branch.targets[0] != branch.pc + 1
     return can_part and at.ballot(at.guard) not in (0, at.lanes)
 

@@ -33,7 +33,7 @@ def begin(at: probe.Site) -> None:
 @probe.after(line=probe.option("line", 0) or None, opcode=probe.option("opcode", "") or None)
 def flip(at: probe.Site) -> None:
     for result in at.instruction.results:
-        if result.bits <= 64:
+        if result.bits <= 64 and result.kind == "register":
             bit, before, earlier = BIT % result.bits, at.read_bits(result), written.value
             if at.guard and earlier == RESULT:
                 at.write_bits(result, after := before ^ 1 << bit)

@@ -6,7 +6,7 @@ from warplens.probe.core.errors import Mistake, ProbeError
 from warplens.probe.core.inspection import Block, Function, Instruction, Kernel, Operand, Where
 from warplens.probe.core.ir import Number, Type, Value
 from warplens.probe.core.rewrite import Instrumented, instrument
-from warplens.probe.core.site import Access, Site
+from warplens.probe.core.site import Access, Place, Site
 from warplens.probe.core.state import Local, Setting, SharedArray
 from warplens.probe.core.streams import Stream
 from warplens.probe.core.tables import Array, Ratio, Table
@@ -26,6 +26,7 @@ __all__ = [
     "Mistake",
     "Number",
     "Operand",
+    "Place",
     "Probe",
     "ProbeError",
     "Ratio",

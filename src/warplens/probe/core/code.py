@@ -163,6 +163,14 @@ class Code:
             return self.address(self.compute(f"mov.b{BITS[base.type]}", base.type, base), offset)
         return ptx.Address(register, offset)
 
+    def identifier(self, number: int) -> Value:
+        """A number that tells this site from others whose code is otherwise the same."""
+        return self.lift(number)
+
+    def row(self, table: Value, offset: int) -> ptx.Address:
+        """An address whose offset is such a number."""
+        return self.address(table, offset)
+
     def variable(self, type_: Type) -> Variable:
         return Variable(self.register(type_), type_)
 

@@ -63,7 +63,8 @@ class Operand:
 
     text: str
     kind: str
-    """`register`, `special`, `immediate`, `address` or `symbol`."""
+    """`register`, `special`, `immediate`, `address` or `symbol`; in machine code also `constant`,
+    `uniform` for a register of the whole warp's, and `stack` for R1."""
     type: str
     """The PTX type that its value is taken to have, such as `s32`, `f64` or `pred`."""
     is_result: bool
@@ -93,6 +94,16 @@ class Instruction:
     @property
     def text(self) -> str:
         return ptx.format_instruction(self.syntax)
+
+    @property
+    def offset(self) -> int | None:
+        """In its section, if it is machine code."""
+        return None
+
+    @property
+    def live(self) -> tuple[str, ...] | None:
+        """In machine code, the registers whose values may yet be read as it starts."""
+        return None
 
     @property
     def file(self) -> str | None:
@@ -281,6 +292,9 @@ def _seen_as(declared: str, wanted: str) -> str:
 
 
 class Kernel:
+    level = "ptx"
+    """Or `sass`, for machine code."""
+
     def __init__(self, module: ptx.Module, name: str) -> None:
         self.module = module
         self.mangled = name

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from warplens import ptx
 from warplens.probe.core import resources
@@ -45,8 +45,11 @@ class Span(NamedTuple):
     rows: tuple[Row, ...]
 
 
-@dataclass
+@dataclass(eq=False)
 class Layout:
+    most_inlined: ClassVar[int] = 32
+    """Of a stream's sites in a kernel. An outbox is slower to run, and far quicker to compile."""
+
     module: ptx.Module
     kernels: Sequence[Kernel] = ()
     shards: int = SHARDS
@@ -91,6 +94,9 @@ class Layout:
             self._site_ids[site] = len(self.sites)
             self.sites.append(site)
         return self._site_ids[site]
+
+    def nowhere(self, code: Code) -> Value:
+        return code.compute("mov.u64", "u64", ptx.Symbol(NOWHERE))
 
     def word(self, code: Code, key: Hashable, type_: Type = "u64") -> Value:
         address = ptx.Address(

@@ -35,7 +35,6 @@ HEADER = [
 """A slot's start, as a NumPy dtype. 32 words follow for each field; absent lanes' are stale."""
 HEADER_BYTES = 32
 _PAUSE_NS = 200
-_MOST_INLINED = 32  # sites in a kernel; an outbox is slower to run, and far quicker to compile
 
 
 @dataclass(eq=False)
@@ -60,8 +59,8 @@ class Stream:
         words = [self._word(site, name, values[name]) for name in self.fields]
         label_id = 0 if label is None else layout.labels.setdefault(label, len(layout.labels) + 1)
         layout.emits[self] += 1
-        if layout.emits[self] <= _MOST_INLINED:
-            self.send(code, layout, code.lift(site.id), code.lift(label_id), words)
+        if layout.emits[self] <= layout.most_inlined:
+            self.send(code, layout, code.identifier(site.id), code.identifier(label_id), words)
             return
         if self not in site.outboxes:
             site.outboxes[self] = Outbox(code, layout, self)

@@ -10,7 +10,7 @@ from warplens.probe.core.arithmetic import binary, compare, convert, is_float, s
 from warplens.probe.core.errors import Mistake
 from warplens.probe.core.inspection import Instruction
 from warplens.probe.core.ir import Number, Value
-from warplens.probe.core.layout import NOWHERE, WORD, Row, Span
+from warplens.probe.core.layout import WORD, Row, Span
 from warplens.probe.core.site import Site
 
 SIGN = 1 << 63
@@ -71,7 +71,7 @@ class Table:
             start = code.compute("mad.wide.u32", "u64", convert(code, index, "u32"), WORD, start)
         else:
             offset += WORD * min(max(int(bin), 0), bins - 1)
-        return code.address(start, offset)
+        return code.row(start, offset)
 
     def _key(self, site: Site, label: str | None, each: Sequence[Instruction]) -> Row | Span:
         if not each:
@@ -83,7 +83,7 @@ class Table:
 
     def _address(self, site: Site) -> Value:
         code, given = site.code, site.layout.word(site.code, (self, "address"))
-        return select(code, given, given, code.compute("mov.u64", "u64", ptx.Symbol(NOWHERE)))
+        return select(code, given, given, site.layout.nowhere(code))
 
     def _start(self, site: Site) -> Value:
         if not (self.unit or self.is_sharded):

@@ -26,7 +26,7 @@ class Filters(TypedDict, total=False):
     """All that are given must hold. Several values of one are alternatives. None is any."""
 
     opcode: str | Iterable[str] | None
-    """A mnemonic, with any modifiers that it must have: `"fma"`, `"ld.v4"`."""
+    """A mnemonic, with any modifiers that it must have: `"fma"`, `"ld.v4"`, `"LDG.128"`."""
     kind: Kind | Iterable[Kind] | None
     """A class of instructions."""
     space: Space | Iterable[Space] | None
@@ -96,7 +96,7 @@ def _values(filters: Filters, name: str, kind: type, known: Iterable[str] = ()) 
 
 
 def _is_spelt(instruction: Instruction, name: str, *modifiers: str) -> bool:
-    if instruction.name != name:
+    if name not in (instruction.name, instruction.opcode.partition(".")[0]):
         return False
     words = {*instruction.modifiers, *(word.partition("::")[0] for word in instruction.modifiers)}
     return words.issuperset(modifiers)

@@ -142,7 +142,7 @@ class Site(DeviceObject):
 
     def register(self, name: str) -> Operand:
         """Any register of the function, such as `%r5`, to read or write."""
-        if name not in self.function.syntax.registers:
+        if name not in self.function.registers:
             advice = nearest(str(name), self.function.registers)
             raise LookupError(f"{self.function.name} has no register {name}{advice}")
         return self._site.register(name)

@@ -52,11 +52,14 @@ _MODIFIERS = {*SPACES, *TYPES, *" ".join(_MODIFIER_GROUPS).split()}
 _is_shape_or_small_float = re.compile(
     r"m\d+n\d+(k\d+)?|x\d+|\d+x\d+b(x2)?|[1-5]d(ms)?|u?e\dm\d(x\d)?"
 ).fullmatch
+_is_machine_code = re.compile(r"[A-Z][A-Z0-9_]+(\.\w+)*").fullmatch
 
 
 def opcode_words(opcode: str) -> list[str]:
     """Its mnemonic, then its modifiers."""
     name, *modifiers = words = opcode.split(".")
+    if _is_machine_code(opcode):
+        return words
     require_one_of("opcode", name, _MNEMONICS)
     for word in (modifier.partition("::")[0] for modifier in modifiers):
         if word not in _MODIFIERS and not _is_shape_or_small_float(word):

@@ -7,6 +7,7 @@ from warplens.host.gpu.counters.examples import ExampleReader, Examples
 from warplens.host.gpu.counters.hooks import Hooks
 from warplens.host.gpu.counters.idleness import Idleness
 from warplens.host.gpu.counters.ledger import Ledger, LedgerReader
+from warplens.host.gpu.kernels import Original
 from warplens.host.probing.harvest import Harvest
 from warplens.host.probing.variants import Version
 from warplens.probe import core
@@ -19,10 +20,10 @@ class Counters:
         tables = self._ledger.table, self._examples.table
         self.probes = [core.Probe("counters", __file__, hooks=hooks, outputs=list(tables))]
         self._readers: weakref.WeakKeyDictionary[
-            Version, tuple[LedgerReader, ExampleReader, Idleness]
+            Version, tuple[LedgerReader, ExampleReader, Idleness | None]
         ] = weakref.WeakKeyDictionary()
 
-    def of(self, kernel: Outline, harvest: Harvest) -> Outcome | None:
+    def of(self, kernel: Original, harvest: Harvest) -> Outcome | None:
         """None if the launch ran without `probes`."""
         version = harvest.version
         if self._ledger.table not in version.owners:
@@ -31,9 +32,10 @@ class Counters:
             self._readers[version] = (
                 LedgerReader(self._ledger, kernel, version.layout),
                 ExampleReader(self._examples, kernel, version.layout),
-                Idleness(kernel),
+                Idleness(kernel) if isinstance(kernel, Outline) else None,
             )
         ledger, examples, idleness = self._readers[version]
         blocks, accesses, flops = ledger.read(harvest)
-        idleness.fill(blocks)
+        if idleness:  # machine code does not say where lanes rejoin
+            idleness.fill(blocks)
         return Outcome(None, blocks, accesses, flops, *examples.read(harvest), [], [], b"")

@@ -12,9 +12,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from warplens.engine import Outline
 from warplens.engine.results import Example
 from warplens.host.gpu.counters.plan import offset_of
+from warplens.host.gpu.kernels import Original
 from warplens.host.probing.harvest import Harvest
 from warplens.probe import core
 from warplens.probe.core import warp
@@ -63,7 +63,7 @@ class Examples:
 class ExampleReader:
     """For one kernel."""
 
-    def __init__(self, examples: Examples, kernel: Outline, layout: Layout) -> None:
+    def __init__(self, examples: Examples, kernel: Original, layout: Layout) -> None:
         self._table = examples.table
         self._accesses: list[list[tuple[int, str, int, int]]] = []
         """For each row, those that it stands for: their rows, spaces, sizes and offsets."""

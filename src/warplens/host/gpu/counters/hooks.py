@@ -18,6 +18,7 @@ from warplens.host.gpu.counters.plan import COUNTED_SPACES, Measurement, Plan
 from warplens.probe import core, loading
 from warplens.probe.core import warp
 from warplens.probe.core.arithmetic import binary, compare, convert, unary
+from warplens.probe.core.layout import Layout
 from warplens.probe.core.warp import LANES
 
 
@@ -46,7 +47,9 @@ class Hooks:
         self._wavefronts, bulk_wavefronts = loading.helpers("bank-conflicts", "cost", "bulk_cost")
         self._bulk_cost = {"global": bulk_sectors, "shared": bulk_wavefronts}
         (self._parts,) = loading.helpers("branch-divergence", "parts")
-        self._plans: weakref.WeakKeyDictionary[core.Code, Plan] = weakref.WeakKeyDictionary()
+        self._plans: weakref.WeakKeyDictionary[Layout, dict[core.Function, Plan]] = (
+            weakref.WeakKeyDictionary()
+        )
         self.all = [
             core.Hook(core.Where.SEGMENT_ENTRY, self._count_run),
             core.Hook(core.Where.BEFORE, self._count_branch, lambda i: "branch" in i.classes),
@@ -55,9 +58,12 @@ class Hooks:
         ]
 
     def _plan(self, site: core.Site) -> Plan:
-        if site.code not in self._plans:
-            self._plans[site.code] = Plan(site.instruction.block.function, site.kernel.module)
-        return self._plans[site.code]
+        function = site.instruction.block.function
+        if site.layout not in self._plans:
+            self._plans[site.layout] = {}
+        if function not in (plans := self._plans[site.layout]):
+            plans[function] = Plan(function, site.kernel.module)
+        return plans[function]
 
     def _count_run(self, site: core.Site) -> None:
         if site.instruction.pc in self._plan(site).starts:

@@ -9,14 +9,13 @@ from __future__ import annotations
 
 import bisect
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from warplens.engine import Outline
+from warplens.host.gpu.kernels import Original
 from warplens.host.probing.harvest import Harvest
 from warplens.probe import core
 from warplens.probe.core.arithmetic import binary, compare
@@ -29,9 +28,6 @@ Worth = Mapping[str, int]
 
 HELD_BACK = "held_back"
 """Lanes in which a floating-point instruction's guard was false."""
-
-_WARPGROUP_PRODUCT = re.compile(r"wgmma\.mma_async\b.*\.m(\d+)n(\d+)k(\d+)\b.*\.f(?:16|32)\b").match
-_WARPGROUP_THREADS = 128
 
 
 class Ledger:
@@ -57,10 +53,11 @@ class Ledger:
 class LedgerReader:
     """For one kernel. The map from rows to counters is a sparse matrix."""
 
-    def __init__(self, ledger: Ledger, kernel: Outline, layout: Layout) -> None:
+    def __init__(self, ledger: Ledger, kernel: Original, layout: Layout) -> None:
         self._table = ledger.table
         self._first_access = len(kernel.segments) * len(BLOCK_COUNTERS)
-        self._flops = self._first_access + len(kernel.unit.rows) * len(ACCESS_COUNTERS)
+        accesses = sum(listed.access is not None for listed in kernel.listing)
+        self._flops = self._first_access + accesses * len(ACCESS_COUNTERS)
         terms = np.array(list(self._terms(kernel, layout)), np.int64).reshape(-1, 3)
         self._rows, self._counters, self._weights = terms.T.copy()
 
@@ -80,7 +77,7 @@ class LedgerReader:
             int(flops[0]),
         )
 
-    def _terms(self, kernel: Outline, layout: Layout) -> Iterator[tuple[int, int, int]]:
+    def _terms(self, kernel: Original, layout: Layout) -> Iterator[tuple[int, int, int]]:
         """A row of the table, a counter, and what the one adds to the other."""
         entries = [
             (index, layout.sites[row.site].instruction.pc, name, weight)
@@ -90,7 +87,7 @@ class LedgerReader:
             for name, weight in json.loads(row.label).items()
         ]
         starts = sorted({pc for _, pc, name, _ in entries if name == "executions"})
-        flops = _flops_by_pc(kernel)
+        flops = kernel.flops_by_pc()
         flops_from: defaultdict[int, int] = defaultdict(int)
         for pc, each in flops.items():
             flops_from[starts[bisect.bisect(starts, pc) - 1]] += each
@@ -111,13 +108,3 @@ class LedgerReader:
             elif listed.access is not None:
                 first = self._first_access + listed.access * len(ACCESS_COUNTERS)
                 yield index, first + ACCESS_COUNTERS.index(name), weight
-
-
-def _flops_by_pc(kernel: Outline) -> dict[int, int]:
-    """For each lane. The CPU device cannot run `wgmma`, and so does not know its share."""
-    flops = dict(kernel.unit.flops_by_pc)
-    for pc, listed in enumerate(kernel.listing):
-        if product := _WARPGROUP_PRODUCT(listed.instruction.opcode):
-            rows, columns, depth = map(int, product.groups())
-            flops[pc] = 2 * rows * columns * depth // _WARPGROUP_THREADS
-    return flops

@@ -55,8 +55,8 @@ class Plan:
 
 
 def offset_of(instruction: core.Instruction) -> int:
-    """The constant part of its first address."""
-    return _address(instruction).offset
+    """The constant part of its first address, if others may share its measurement."""
+    return _address(instruction).offset if instruction.offset is None else 0
 
 
 def _address(instruction: core.Instruction) -> ptx.Address:
@@ -87,7 +87,8 @@ def _likeness(
 ) -> Hashable:
     """Equal for accesses of one run that cost the same."""
     is_plain = instruction.name in ("ld", "st") and not {"async", "bulk"} & {*instruction.modifiers}
-    if not (is_plain or isinstance(instruction.tile, matrices.Squares)):
+    is_ptx = instruction.offset is None
+    if not (is_ptx and (is_plain or isinstance(instruction.tile, matrices.Squares))):
         return instruction.pc
     address, guard = _address(instruction), instruction.syntax.guard
     versions = [writes[name] for name in ptx.register_names([address.base, guard])]
