@@ -50,7 +50,7 @@ class Trampolines:
 
         self._settle()
         self._move_stack(-size, ALL_SCOREBOARDS)
-        self._save(slots, bool(predicates) or stop.reads_predicates)
+        self._save(slots, bool(predicates) or stop.reads_predicates, size)
         self._call(stop)
         self._restore(slots, restored, predicates)
         self._move_stack(size, _BOTH)
@@ -62,11 +62,11 @@ class Trampolines:
     def _move_stack(self, by: int, wait: int) -> None:
         self._out.emit("IADD3", _ARITHMETIC, result=_STACK, first=_STACK, immediate=by, wait=wait)
 
-    def _save(self, slots: Sequence[Value], has_predicates: bool) -> None:
+    def _save(self, slots: Sequence[Value], has_predicates: bool, size: int) -> None:
         """General registers go first, as all else passes through one of them."""
         out, others = self._out, []
         for slot, value in enumerate(slots, 1):
-            if isinstance(value, str) and value.startswith("R"):
+            if isinstance(value, str) and value.startswith("R") and value != "R1":
                 self._store(slot, int(value[1:]))
             else:
                 others.append((slot, value))
@@ -79,6 +79,9 @@ class Trampolines:
                 out.emit(
                     "LDC", _ISSUE, result=_SCRATCH, write_scoreboard=_LOADED, wait=_BOTH, **place
                 )
+            elif value == "R1":  # as the kernel has it, above the frame
+                above = {"first": _STACK, "immediate": size}
+                out.emit("IADD3", _ARITHMETIC, result=_SCRATCH, wait=_BOTH, **above)
             elif value.startswith("UR"):
                 second = int(value[2:])
                 out.emit("MOV uniform", _ARITHMETIC, result=_SCRATCH, second=second, wait=_BOTH)
