@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-import subprocess
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
 from warplens import ptx
 from warplens.sass.attributes import Attributes, Kind
@@ -15,7 +12,7 @@ from warplens.sass.cubin import Cubin, Section, Symbol
 from warplens.sass.errors import CubinError
 from warplens.sass.model import WIDTH, Function, Instruction, Routine
 from warplens.sass.registers import NONE, Registers
-from warplens.sass.tools import tool
+from warplens.sass.tools import nvdisasm
 
 _SECTION = re.compile(r"^\s*\.section\s+(\S+?),", re.MULTILINE)
 _LINE = re.compile(
@@ -85,18 +82,9 @@ def _calls_from(cubin: Cubin, roots: Sequence[Section]) -> dict[int, dict[int, S
 
 def _run(cubin: Cubin, *requests: list[str]) -> Iterator[dict[str, str]]:
     """For each list of options, the text of each section."""
-    nvdisasm = tool("nvdisasm")
-    with tempfile.TemporaryDirectory(prefix="warplens-") as scratch:
-        (file := Path(scratch, "code.cubin")).write_bytes(cubin.to_bytes())
-        for options in requests:
-            command = [str(nvdisasm), "--print-code", *options, str(file)]
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-            if done.returncode:
-                said = done.stderr.strip().rpartition("\n")[2].partition(" : ")[2].rstrip(".")
-                said = said.replace(str(file), cubin.name)
-                raise CubinError(cubin.name, f"nvdisasm cannot read it ({said or 'it crashed'})")
-            _, *parts = _SECTION.split(done.stdout)
-            yield dict(zip(parts[::2], parts[1::2], strict=True))
+    for options in requests:
+        _, *parts = _SECTION.split(nvdisasm(cubin.to_bytes(), cubin.name, "--print-code", *options))
+        yield dict(zip(parts[::2], parts[1::2], strict=True))
 
 
 def _instructions(section: Section, text: str) -> list[Instruction]:
@@ -174,6 +162,17 @@ def _mark_registers(instructions: list[Instruction], text: str) -> None:
             pair = Registers.named_in("".join(target)) & Registers.numbered("R", (1 << 255) - 1)
             instruction.reads, instruction.writes = named | pair << 1, NONE
         instruction.reads |= named - instruction.writes
+        if instruction.mnemonic in ("P2R", "UP2UR"):
+            instruction.reads |= _packed_predicates(instruction)
+        elif instruction.mnemonic in ("R2P", "UR2UP"):
+            instruction.writes |= _packed_predicates(instruction)
+
+
+def _packed_predicates(instruction: Instruction) -> Registers:
+    """The chart leaves out those that a mask chooses."""
+    last = instruction.operands[-1]
+    mask = int(last, 16) if last.startswith("0x") else -1
+    return Registers.numbered("UP" if "UPR" in instruction.operands else "P", mask & 0x7F)
 
 
 def _header_rows(rows: list[tuple[str, str, str]]) -> int:

@@ -31,24 +31,43 @@ def instrument(
 ) -> tuple[Layout, Plan]:
     """Raises `sass.Unsafe` if it cannot be done, and the cubin is then as it was."""
     rewriter.check(kernel.routines)
-    with collector_paused():
-        builder = _Builder(kernel, probes, shards)
-        plan = builder.plan()
+    planner = Planner(probes, shards)
+    layout, plan = planner.plan(kernel)
     if plan.patches:
-        libraries = list(dict.fromkeys(each for probe in probes for each in probe.libraries))
-        module = kernel.module
-        functions = {function.name: function for function in builder.functions.values()}
-        text = ptx.EditedModule(
-            module, functions, (), libraries, module.version, module.target
-        ).text
-        rewriter.rewrite(kernel.routines, plan, _compiled(text, kernel.cubin.architecture))
-    return builder.layout, plan
+        rewriter.rewrite(kernel.routines, plan, planner.bodies(kernel))
+    return layout, plan
+
+
+class Planner:
+    """The kernels of a cubin can share one, so that their bodies are compiled at once."""
+
+    def __init__(self, probes: Sequence[Probe], shards: int = SHARDS) -> None:
+        self._probes, self._shards = probes, shards
+        self._functions: dict[Hashable, ptx.Function] = {}
+
+    def plan(self, kernel: Kernel) -> tuple[Layout, Plan]:
+        with collector_paused():
+            builder = _Builder(kernel, self._probes, self._shards, self._functions)
+            return builder.layout, builder.plan()
+
+    def bodies(self, kernel: Kernel) -> Bodies:
+        """Those of all plans so far, for the architecture of one of their kernels."""
+        libraries = list(dict.fromkeys(each for probe in self._probes for each in probe.libraries))
+        module, functions = kernel.module, {each.name: each for each in self._functions.values()}
+        edited = ptx.EditedModule(module, functions, (), libraries, module.version, module.target)
+        return _compiled(edited.text, kernel.cubin.architecture)
 
 
 class _Builder:
-    def __init__(self, kernel: Kernel, probes: Sequence[Probe], shards: int) -> None:
+    def __init__(
+        self,
+        kernel: Kernel,
+        probes: Sequence[Probe],
+        shards: int,
+        functions: dict[Hashable, ptx.Function],
+    ) -> None:
         self.layout = Layout(kernel.module, [kernel], shards)
-        self.functions: dict[Hashable, ptx.Function] = {}
+        self.functions = functions
         self._kernel = kernel
         self._instructions = cast(list[Instruction], kernel.instructions)
         self._hooks: defaultdict[Where, list[tuple[Probe, Hook]]] = defaultdict(list)
