@@ -24,7 +24,7 @@ PATIENCE_S = 20
 TRACE = harness.BUILD / "gpu-trace"
 
 # A record for each instruction of all five kernels would be billions, so these take one kernel.
-TRACERS = {"memory-trace", "register-values"}
+TRACERS = {"instruction-trace", "memory-trace", "register-values"}
 TRACED = "saxpy"
 
 

@@ -29,6 +29,14 @@ def assert_equal_the_engines(trace, probes):
             WHERE probe = '{probe}' AND name = '{name}' GROUP BY ALL"""
         engines = f"SELECT launch, pc, opcode, {counter} FROM instructions WHERE {counter} > 0"
         assert rows(trace, own) == rows(trace, engines), (probe, name)
+    if "instruction-trace" in probes:
+        own = """
+            SELECT launch, pc, count(*), sum(bit_count(mask))::BIGINT FROM probe_records
+            WHERE probe = 'instruction-trace' GROUP BY ALL"""
+        engines = """
+            SELECT launch, pc, warp_instructions, thread_instructions FROM instructions
+            WHERE warp_instructions > 0"""
+        assert rows(trace, own) == rows(trace, engines)
     if "blocks" in probes:
         assert not rows(
             trace,

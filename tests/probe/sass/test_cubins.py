@@ -1,22 +1,17 @@
 """Probes go into real machine code, which is only read back."""
 
 import re
-from pathlib import Path
 
 import pytest
 
+from tests.conftest import ROOT
 from warplens import sass
+from warplens.host.gpu.counters import Counters
 from warplens.probe import loading
 from warplens.probe import sass as probing
 from warplens.sass.rewriter import Rewriter
 
-HERE = Path(__file__).parent
-
-
-@pytest.fixture(scope="module")
-def cubin(compile_cuda):
-    built = compile_cuda(HERE / "stack.cu", flags=["-cubin", "-arch=sm_90"])
-    return sass.Cubin(built.read_bytes(), "stack")
+EXAMPLES = sorted([*ROOT.glob("examples/probes/*.py"), *ROOT.glob("examples/lynx/*.c")])
 
 
 def test_a_body_is_given_the_stack_pointer_as_the_kernel_has_it(cubin):
@@ -28,3 +23,21 @@ def test_a_body_is_given_the_stack_pointer_as_the_kernel_has_it(cubin):
     given = [(size, re.findall(r"IADD3 R0, R1, (\w+), RZ\nSTL", code)) for size, code in stops]
     assert any(raised for _, raised in given) and not re.search(r"STL .*, R1$", text, re.MULTILINE)
     assert all(raised in ([], [size]) for size, raised in given)
+
+
+@pytest.mark.parametrize(
+    "specs",
+    [
+        EXAMPLES,
+        [name for name, _ in loading.bundled() if name not in ("inject-fault", "register-values")],
+    ],
+    ids=["examples", "bundled"],
+)
+def test_ptxas_compiles_the_bodies_and_they_are_put_in(cubin, specs):
+    probes = [*(loading.load(str(spec)) for spec in specs), *Counters().probes]
+    rewriter = Rewriter(cubin)
+    kernel = probing.Kernel(cubin, "k")
+    _, plan = probing.instrument(rewriter, kernel, probes)
+    (routine,) = sass.disassemble(rewriter.linked()).values()
+    assert len(plan.patches) == len(kernel.instructions)
+    assert {routine.at(each.offset).opcode for each in kernel.instructions} == {"BRA"}

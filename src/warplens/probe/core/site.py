@@ -82,6 +82,14 @@ class Site:
             return self.code.lift(True)
         return self.read(self.instruction.block.function.operand(guard))
 
+    def keep_guard(self) -> None:
+        """For later in the block, by when the guard's register may hold something else."""
+        guard = self.guard
+        self.code.once(("guard", self.instruction), lambda: guard)
+
+    def kept_guard(self, earlier: Instruction) -> Value:
+        return self.code.entry.known["guard", earlier]
+
     def register(self, name: str) -> Operand:
         """Any register of the function. Reading it gives its value at this site."""
         function = self.instruction.block.function

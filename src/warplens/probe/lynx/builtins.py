@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from warplens.probe.core import Code, Instruction, Site, Type, Value, arithmetic, warp
+from warplens.probe.core import Code, Instruction, Type, Value, arithmetic, warp
 from warplens.probe.lynx.context import Computation, Frame
 from warplens.probe.lynx.words import Word, operate, truth, unsigned
 
@@ -12,12 +12,6 @@ _AXES = {"threadIndex": "tid", "blockIndex": "ctaid", "blockDim": "ntid", "gridD
 
 def lanes(frame: Frame) -> Word:
     return frame.code.lanes()
-
-
-def keep_guard(site: Site) -> None:
-    """For the block's exit, by when the guard's register may hold something else."""
-    guard = site.guard
-    site.code.once(("guard", site.instruction), lambda: guard)
 
 
 def _of_code(compute: Callable[[Code], Value]) -> Computation:
@@ -46,7 +40,7 @@ def _weighing_guards(weigh: Callable[[Code, Value], Value]) -> Computation:
         total: Word = sum(not each.is_guarded for each in instructions)
         for each in instructions:
             if each.is_guarded:
-                total = operate(code, "+", total, weigh(code, code.entry.known["guard", each]))
+                total = operate(code, "+", total, weigh(code, frame.site.kept_guard(each)))
         return total
 
     return count
@@ -124,4 +118,4 @@ OF_GUARDS: dict[str, Computation] = {
         lambda code, guard: _count(code, warp.ballot(code, guard))
     ),
 }
-"""These too, and they need `keep_guard` before each guarded instruction."""
+"""These too, and they need `Site.keep_guard` before each guarded instruction."""

@@ -8,7 +8,6 @@ from pycparser import c_ast
 
 from warplens.probe import core
 from warplens.probe.core import Where, arithmetic, warp
-from warplens.probe.lynx import builtins
 from warplens.probe.lynx.context import Computation, Context, Expression, Frame, Statement, Variable
 from warplens.probe.lynx.expressions import ARRAYS, effect, integer_type, value
 from warplens.probe.lynx.sections import Filter, misplaced
@@ -40,7 +39,7 @@ def hooks(context: Context) -> list[core.Hook]:
         return [core.Hook(where, build)]
     # No guard is known yet when its block starts, so there the section waits for the exit.
     return [
-        core.Hook(Where.BEFORE, builtins.keep_guard, is_counted_guard),
+        core.Hook(Where.BEFORE, lambda site: site.keep_guard(), is_counted_guard),
         core.Hook(where, build, lambda instruction: not has_guards(instruction)),
         core.Hook(Where.BLOCK_EXIT, build, has_guards),
     ]

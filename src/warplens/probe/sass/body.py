@@ -41,6 +41,12 @@ class Body(Code):
         numbers.append(number)
         return self._parameter(f"{_NUMBER}{len(numbers) - 1}", "u32")
 
+    def signed_identifier(self, number: int) -> Value:
+        def widen() -> Value:
+            return self.compute("cvt.s64.s32", "s64", self.identifier(number % 2**32))
+
+        return self.once(("signed", number), widen)
+
     def row(self, table: Value, offset: int) -> ptx.Address:
         return self.address(binary(self, "+", table, self.identifier(offset)))
 

@@ -51,11 +51,14 @@ class Planner:
             return builder.layout, builder.plan()
 
     def bodies(self, kernel: Kernel) -> Bodies:
-        """Those of all plans so far, for the architecture of one of their kernels."""
+        return _compiled(self.text(kernel), kernel.cubin.architecture)
+
+    def text(self, kernel: Kernel) -> str:
+        """The bodies of all plans so far, in PTX for the architecture of one of their kernels."""
         libraries = list(dict.fromkeys(each for probe in self._probes for each in probe.libraries))
         module, functions = kernel.module, {each.name: each for each in self._functions.values()}
         edited = ptx.EditedModule(module, functions, (), libraries, module.version, module.target)
-        return _compiled(edited.text, kernel.cubin.architecture)
+        return edited.text
 
 
 class _Builder:
@@ -75,7 +78,7 @@ class _Builder:
             for hook in probe.hooks:
                 self._hooks[hook.where].append((probe, hook))
         self._places: dict[Instruction, Place] = {}
-        self._keeping: list[Local] = []
+        self._keeping: defaultdict[Hashable, Local] = defaultdict(lambda: Local("u32"))
 
     def plan(self) -> Plan:
         plan, first = Plan(), self._instructions[0]
@@ -171,8 +174,7 @@ class _Builder:
         site = self._site(Where.BEFORE, instruction)
         place = self._places.pop(instruction)
         with site.code.at(site.code.main):
-            for word, local in zip(place.saved, self._keeping, strict=False):
-                local.write(site, site.code.get(word))
+            site.conclude()
         guard = None if place.guard is None else int(place.guard[1:])
         patch = Patch(self._stop(place.ahead), self._stop(place.behind), guard)
         if patch.before or patch.after:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import re
+from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -20,9 +22,11 @@ from warplens.probe.sass.operands import Operand
 from warplens.sass import stops
 from warplens.sass.registers import FILES
 
-_TERM = re.compile(r"(?P<name>U?R(?:\d+|Z))(?P<suffixes>[.\w]*)|(?P<offset>-?0x\w+)")
+_BASE = re.compile(r"(U?R)(\d+)([.\w]*)")
+_OFFSET = re.compile(r"-?0x\w+")
 _SCALE = re.compile(r"\.X(\d+)")
 _SHARED_WINDOW = (1 << 24) - 1  # the bits above name a block of the cluster
+_HALVES_SIGNS = 0x80008000
 _ROWS = 8  # of a matrix that LDSM loads
 
 
@@ -43,14 +47,20 @@ class Site(core.Site):
     code: Body
     instruction: Instruction
     place: Place
-    keeping: list[Local] = field(default_factory=list)
-    """The thread's words for `Place.saved`, which all instructions share."""
+    keeping: defaultdict[Hashable, Local] = field(default_factory=defaultdict)
+    """The thread's words for what one stop leaves to another. All instructions share them."""
 
     @property
     def guard(self) -> Value:
         code, conditions = self.code, self.instruction.machine.conditions
         values = [self.read(operands.register(each)) for each in conditions]
         return functools.reduce(functools.partial(binary, code, "&"), values or [code.lift(True)])
+
+    def keep_guard(self) -> None:
+        self._home_of_guard(self.instruction).write(self, self.guard)
+
+    def kept_guard(self, earlier: core.Instruction) -> Value:
+        return convert(self.code, self._home_of_guard(earlier).read(self), "pred")
 
     def register(self, name: str) -> Operand:
         return operands.register(name, is_result=True)
@@ -67,6 +77,9 @@ class Site(core.Site):
                 return code.lift(bool(number) if operand.type == "pred" else number)
             return self._read(operand)
         value = self._typed([self._word(w, operand.is_result) for w in operand.words], operand.type)
+        if operand.type == "u32" and self.instruction.types[-1:] in (("f16",), ("f16x2",)):
+            value = binary(code, "&", value, ~_HALVES_SIGNS) if operand.is_absolute else value
+            return binary(code, "^", value, _HALVES_SIGNS) if operand.sign else value
         if operand.is_absolute:
             value = unary(code, "abs", value)
         if operand.sign and operand.type == "u32":
@@ -96,9 +109,8 @@ class Site(core.Site):
             raise Mistake(
                 f"{operand.text} cannot be written: it is no register of the thread's own"
             )
-        whole = convert(
-            code, convert(code, bits, "pred") if operand.type == "pred" else bits, "u64"
-        )
+        type_: Type = "pred" if operand.type == "pred" else "u64" if operand.words[1:] else "u32"
+        whole = convert(code, convert(code, bits, type_), "u64")
         for index, name in enumerate(operand.words):
             code.set(str(name), convert(code, binary(code, ">>", whole, 32 * index), "u32"))
 
@@ -106,12 +118,22 @@ class Site(core.Site):
         if self.where is not Where.BEFORE:
             raise Mistake("only code that runs before an instruction can skip it")
         code, place = self.code, self.place
-        if place.guard is None:
-            place.guard, own = self._spare_predicate(), self.instruction.machine.guard
+        if place.skip is None:
+            place.guard, place.skip = self._spare_predicate(), code.variable("pred")
             with code.at(code.entry):
-                runs = self.read(operands.register(own)) if own else code.lift(1)
-                code.set(place.guard, convert(code, runs, "u32"))
-        code.set(place.guard, code.lift(0))
+                code.store(place.skip, code.lift(False))
+        code.store(place.skip, code.lift(True))
+
+    def conclude(self) -> None:
+        """The last code before the instruction, once probes have changed what they will."""
+        code, place, own = self.code, self.place, self.instruction.machine.guard
+        for index, word in enumerate(place.saved):
+            self.keeping[index].write(self, code.get(word))
+        if place.guard and place.skip:
+            runs = unary(code, "not", code.load(place.skip))
+            if own:
+                runs = binary(code, "&", runs, self.read(operands.register(own)))
+            code.set(place.guard, convert(code, runs, "u32"))
 
     @cached_property
     def accesses(self) -> list[core.Access]:
@@ -122,6 +144,11 @@ class Site(core.Site):
             return [Access(self, *pairs[1], True, False), Access(self, *pairs[0], False, True)]
         reads, writes = "store" not in instruction.classes, "load" not in instruction.classes
         return [Access(self, *pair, reads, writes) for pair in pairs]
+
+    def _home_of_guard(self, instruction: core.Instruction) -> Local:
+        block = instruction.block
+        earlier = block.instructions[: instruction.pc - block.instructions[0].pc]
+        return self.keeping[block.function, sum(each.is_guarded for each in earlier)]
 
     def _spare_predicate(self) -> str:
         machine, flow = self.instruction.machine, self.instruction.block.function.flow
@@ -145,7 +172,6 @@ class Site(core.Site):
             return code.once(("source", word), lambda: code.get(word))
         if word not in saved:
             saved.append(word)
-        self.keeping.extend(Local("u32") for _ in saved[len(self.keeping) :])
         return self.keeping[saved.index(word)].read(self)
 
     def _typed(self, words: list[Value], type_: str) -> Value:
@@ -162,28 +188,23 @@ class Site(core.Site):
 
     def _address(self, text: str) -> Value:
         """It is the sum of what is in the last brackets: `desc[UR4][R2.64+0x10]`."""
-        code, is_wide = self.code, "E" in self.instruction.modifiers
-        is_copys_target = (
-            self.instruction.name == "cp" and text == self.instruction.operands[0].text
-        )
-        is_wide = is_wide and not is_copys_target
-        total = code.lift(0)
-        for term in _TERM.finditer(text.rpartition("[")[2]):
-            name, value = term["name"], code.lift(int(term["offset"] or "0", 16))
-            if name and not name.endswith("Z"):
-                file, number = name.rstrip("0123456789"), int(name.lstrip("UR"))
-                count = 2 if is_wide and "U32" not in term["suffixes"] else 1
-                words = [self._word(f"{file}{number + n}", False) for n in range(count)]
-                value = self._typed(words, f"u{32 * count}")
-            if scale := _SCALE.search(term["suffixes"] or ""):
+        code, instruction, terms = self.code, self.instruction, text.rpartition("[")[2]
+        is_copys_target = instruction.name == "cp" and text == instruction.operands[0].text
+        is_wide = "E" in instruction.modifiers and not is_copys_target
+        total = code.signed_identifier(sum(int(each, 16) for each in _OFFSET.findall(terms)))
+        for file, number, suffixes in _BASE.findall(terms):
+            is_pair = is_wide and "U32" not in suffixes
+            words = [self._word(f"{file}{int(number) + n}", False) for n in range(1 + is_pair)]
+            value = convert(code, self._typed(words, "u64" if is_pair else "u32"), "s64")
+            if scale := _SCALE.search(suffixes):
                 value = binary(code, "*", value, int(scale[1]))
-            total = binary(code, "+", convert(code, total, "s64"), convert(code, value, "s64"))
-        if is_wide:
-            return total
-        is_shared = is_copys_target or "shared" in self.instruction.spaces
-        return convert(
-            code, binary(code, "&", total, _SHARED_WINDOW if is_shared else 2**32 - 1), "s64"
-        )
+            total = binary(code, "+", total, value)
+        if not is_wide:
+            is_shared = is_copys_target or "shared" in instruction.spaces
+            total = binary(code, "&", total, _SHARED_WINDOW if is_shared else 2**32 - 1)
+        elif "ZFILL" in instruction.modifiers:  # the low bits say how many bytes are to be zeros
+            total = binary(code, "&", total, -access_bytes(instruction.machine))
+        return convert(code, total, "s64")
 
 
 @dataclass(frozen=True)
