@@ -32,7 +32,8 @@ def instrument(source: Path, probes: Sequence[str], output: Path | None) -> None
     """Write a PTX file or a cubin with probes in all of its kernels.
 
     A function that several kernels call is rewritten once, as part of the first for which a probe
-    has code there. Only cubins for sm_90 can be rewritten, and none has ever run on hardware.
+    has code there; in a cubin it stays as it is. Only cubins for sm_90 can be rewritten. The
+    result is checked from its disassembly, but none has ever run on hardware.
     """
     if not probes:
         raise WarplensError("name a probe with --probe. `warplens probes` lists the bundled ones.")
@@ -70,9 +71,7 @@ def _rewritten_ptx(source: Path, content: bytes, specifications: Sequence[str]) 
         )
     module = ptx.Module(content.decode("utf-8", "replace"), str(source))
     if CONTEXT in module.variables:
-        raise WarplensError(
-            f"{source} has probes in it already. Instrument the original, with all of them at once."
-        )
+        raise _instrumented(source)
     kernels = [core.Kernel(module, name) for name in module.kernels]
     probes = _introduced(source, specifications, kernels)
     return (core.instrument(kernels, probes).module if probes else module).text.encode()
@@ -82,29 +81,33 @@ def _rewritten_cubin(source: Path, content: bytes, specifications: Sequence[str]
     """A kernel that cannot be rewritten stays as it is, unless that is so of all."""
     from warplens import sass
     from warplens.probe import sass as probing
-    from warplens.sass.rewriter import Rewriter
+    from warplens.probe.sass.offline import instrument_all
+    from warplens.sass.hazards import has_probes
+    from warplens.timing.player import Progress
 
     cubin = sass.Cubin(content, str(source))
     routines = sass.disassemble(cubin)
+    if any(map(has_probes, routines.values())):
+        raise _instrumented(source)
     kernels = [probing.Kernel(cubin, name, routines) for name in cubin.kernels]
     probes = _introduced(source, specifications, kernels)
     if not any(probe.hooks for probe in probes):
         return content
+    progress = Progress(say)
     try:
-        rewriter, left = Rewriter(cubin), 0
-        for kernel in kernels:
-            try:
-                probing.instrument(rewriter, kernel, probes)
-            except sass.Unsafe as refusal:
-                say(f"{kernel.name} is not profiled, and stays as it is: {refusal}.")
-                left += 1
-        if left == len(kernels):
-            raise sass.Unsafe("none of its kernels can take the probes")
-        rewritten = rewriter.linked().to_bytes()
+        rewritten = instrument_all(
+            kernels, routines, probes, say, lambda step: progress.show(lambda: step)
+        )
     except sass.Unsafe as refusal:
         raise WarplensError(f"{source} cannot be rewritten: {refusal}.") from None
     say(sass.UNTRIED)
     return rewritten
+
+
+def _instrumented(source: Path) -> WarplensError:
+    return WarplensError(
+        f"{source} has probes in it already. Instrument the original, with all of them at once."
+    )
 
 
 def _introduced(

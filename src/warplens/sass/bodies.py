@@ -17,6 +17,7 @@ from warplens.sass.registers import FILES, NONE, Registers
 from warplens.sass.tools import tool
 
 BARRIER = re.compile(r"\bB(\d+)\b")
+_GIVING_WAY = {"BAR", "BRA", "BSYNC", "NANOSLEEP", "WARPSYNC", "YIELD"}
 _OTHER_BANK = re.compile(r"\bc\[(?!0x0\])")
 
 
@@ -30,6 +31,8 @@ class Body:
     stack_bytes: int
     barriers: int
     """For convergence. It uses those from B0."""
+    gives_way: bool
+    """Another part of a divided warp may run before it returns."""
 
 
 class Bodies:
@@ -61,7 +64,9 @@ class Bodies:
         symbols = [function.symbol for each in routines for function in each.functions]
         registers = max(self._attributes.of(symbol, Kind.REGISTERS) for symbol in symbols)
         stack = sum(self._attributes.of(symbol, Kind.FRAME_SIZE) for symbol in symbols)
-        return Body(routines, clobbers - Registers.of(["R1"]), registers, stack, barriers)
+        gives_way = any(i.mnemonic in _GIVING_WAY for each in routines for i in each.instructions)
+        clobbers -= Registers.of(["R1"])
+        return Body(routines, clobbers, registers, stack, barriers, gives_way)
 
 
 def _compile(text: str, architecture: int) -> bytes:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from warplens.sass.model import WIDTH, Function, Instruction, Routine
-from warplens.sass.registers import EVERY, NONE, Registers
+from warplens.sass.registers import EVERY, FILES, NONE, Registers
 
 _BRANCHES = ("BRA", "BRX", "BRXU", "JMP", "JMX", "JMXU")
 _WRITE_IN_PART = ("R2P", "UR2UP")
@@ -72,7 +72,7 @@ class Flow:
     def _liveness(self) -> tuple[list[int], list[int]]:
         """A call leads into its callee and past it, and a return to what follows any call."""
         instructions = self._routine.instructions
-        edges = [[at // WIDTH for at in self._onward(each)] for each in instructions]
+        edges = [[at // WIDTH for at in self.onward(each)] for each in instructions]
         sources: list[list[int]] = [[] for _ in instructions]
         for index, targets in enumerate(edges):
             for target in targets:
@@ -94,8 +94,10 @@ class Flow:
         """Code in another section may read anything."""
         leaves = instruction.mnemonic in ("CALL", "RET") and "ABS" in instruction.modifiers
         is_lost = self.is_branch(instruction) and not instruction.targets
-        if leaves or is_lost:
+        if is_lost:
             return self._everything
+        if leaves:  # the ABI passes nothing in uniform registers
+            return self._everything - FILES["UR"] - FILES["UP"] | instruction.reads
         return instruction.reads | (_STACK_POINTER if instruction.offset else NONE)
 
     @cached_property
@@ -105,7 +107,8 @@ class Flow:
             return EVERY
         return Registers.of(n for each in self._routine.instructions for n in each.writes)
 
-    def _onward(self, instruction: Instruction) -> list[int]:
+    def onward(self, instruction: Instruction) -> list[int]:
+        """Offsets within its section, where a call also leads into its callee."""
         following = self.successors(instruction)
         if self.is_call(instruction):
             return following + self._callees(instruction)

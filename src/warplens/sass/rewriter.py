@@ -6,9 +6,10 @@ jump to a trampoline at the end of its section, which runs it there and jumps ba
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 
-from warplens.sass import hazards
+from warplens.sass import checker, hazards
 from warplens.sass.appendix import CONTEXT, Appendix, Hole
 from warplens.sass.attributes import UNBOUNDED, Attributes, Kind
 from warplens.sass.bodies import Bodies
@@ -17,26 +18,29 @@ from warplens.sass.encoding import NO_SCOREBOARD, Encoder
 from warplens.sass.errors import Unsafe
 from warplens.sass.flow import Flow
 from warplens.sass.model import WIDTH, Instruction, Routine
-from warplens.sass.registers import FILES, Registers
-from warplens.sass.stops import Patch, Plan
+from warplens.sass.registers import FILES, NONE, Registers
+from warplens.sass.stops import Patch, Plan, Stop
 from warplens.sass.targets import target_for
 from warplens.sass.trampolines import STACK_ALIGNMENT, Trampolines
 
 _SPARE_SCOREBOARD = 5
 _OLDER_REGISTERS_SHIFT = 24  # in a section's `info`
-_LEAST_REGISTERS = 24  # as counted for the driver, which is two more than are named
-_TRAMPOLINES_OWN = Registers.of(f"R{number}" for number in range(_LEAST_REGISTERS - 2))
+_LEAST_REGISTERS, _MOST_REGISTERS = 24, 255
+_UNNAMED_REGISTERS = 2  # that the count for the driver includes
 
 
 class Rewriter:
     """Edits a copy of a cubin, a kernel at a time."""
 
-    def __init__(self, original: Cubin) -> None:
+    def __init__(self, original: Cubin, spared: Collection[int] = ()) -> None:
+        """The sections `spared` get no probes."""
         self._encoder = Encoder(target_for(original.architecture))
         if not original.is_linked:
             raise Unsafe("it has yet to be linked, as with nvlink")
         self.cubin = original.copy()
+        self._original, self._spared = original, spared
         self._holes: dict[int, list[Hole]] = {}
+        self._changes: dict[tuple[str, int], checker.Change] = {}
 
     def check(self, routines: Sequence[Routine]) -> None:
         """Raises `Unsafe` for a kernel that no probe could go into. The first is the kernel."""
@@ -48,26 +52,38 @@ class Rewriter:
 
     def rewrite(self, routines: Sequence[Routine], plan: Plan, bodies: Bodies) -> None:
         """For a kernel that has passed `check`. If it raises `Unsafe`, nothing has changed."""
-        stops = [s for patch in plan.patches.values() for s in (patch.before, patch.after) if s]
+        patches: defaultdict[int, dict[int, Patch]] = defaultdict(dict)
+        for (index, offset), patch in plan.patches.items():
+            if index not in self._spared:
+                patches[index][offset] = patch
+        stops = [
+            s for own in patches.values() for p in own.values() for s in (p.before, p.after) if s
+        ]
+        registers = _registers(stops, bodies, hazards.register_quota(routines))
         own, *barriers = hazards.free_barriers(
             routines, 1 + max((bodies[stop.body].barriers for stop in stops), default=0)
         )
+        settling, contested = hazards.settling(routines), hazards.contested(routines)
         state_bytes = plan.state_bytes + -plan.state_bytes % STACK_ALIGNMENT
+        routines = [routines[0], *(each for each in routines[1:] if each.section.index in patches)]
         cubin, holes, stack = self.cubin.copy(), {}, 0
         for routine in routines:
             out = Appendix(self._encoder, len(routine.section.data), bodies, barriers, state_bytes)
-            trampolines = Trampolines(out, bodies, own, hazards.settling(routines))
-            patches = {at: p for (n, at), p in plan.patches.items() if n == routine.section.index}
+            trampolines = Trampolines(out, bodies, own, settling, contested)
             reserved = state_bytes if routine is routines[0] else 0
-            _Section(cubin, routine, out, trampolines).rewrite(patches, bodies, reserved)
+            _Section(cubin, routine, out, trampolines).rewrite(
+                patches[routine.section.index], reserved
+            )
             holes[routine.section.index] = out.holes
             stack = max(stack, trampolines.stack_bytes)
-        registers = max((bodies[stop.body].registers for stop in stops), default=0)
-        _provide(cubin, routines, max(registers, _LEAST_REGISTERS), state_bytes + stack)
+        _provide(cubin, routines, registers, state_bytes + stack)
         if plan.uses_barrier:
             _provide_barrier(cubin, routines[0])
         self.cubin = cubin
         self._holes |= holes
+        for routine in routines:
+            for offset, patch in patches[routine.section.index].items():
+                self._changes[routine.symbol.name, offset] = _declared(patch)
 
     def linked(self, context: int = 0, find: Callable[[str], int | None] = lambda _: None) -> Cubin:
         """With the addresses of the probes' context, and of their CUDA files' variables."""
@@ -81,6 +97,11 @@ class Rewriter:
             cubin.sections[index].data = bytes(code)
         return cubin
 
+    def faults(self, linked: Cubin, routines: Sequence[Routine] = ()) -> list[checker.Fault]:
+        """What the checker finds in all kernels, or in the one whose routines are given."""
+        symbols = [routine.symbol.number for routine in routines]
+        return checker.check(self._original.to_bytes(), linked.to_bytes(), self._changes, symbols)
+
 
 class _Section:
     def __init__(self, cubin: Cubin, routine: Routine, out: Appendix, calls: Trampolines) -> None:
@@ -88,13 +109,11 @@ class _Section:
         self._encoder, self._flow = out.encoder, Flow(routine)
         self._code = [self._tamed(each) for each in routine.instructions]
         self._moved: dict[int, int] = {}
+        self._busy = hazards.InFlight(routine, self._flow)
 
-    def rewrite(self, patches: dict[int, Patch], bodies: Bodies, reserved: int) -> None:
-        busy = hazards.in_flight(self._routine)
+    def rewrite(self, patches: dict[int, Patch], reserved: int) -> None:
         for patch in patches.values():
             for stop in filter(None, (patch.before, patch.after)):
-                if busy & (bodies[stop.body].clobbers | _TRAMPOLINES_OWN | stop.writes):
-                    raise Unsafe("its warpgroups' products run in registers that the probes need")
                 self._out.include(stop.body)
         for unit in hazards.units(self._routine):
             own = [patches.get(each.offset, Patch()) for each in unit]
@@ -129,7 +148,7 @@ class _Section:
         if reserved:
             self._calls.reserve(reserved)
         for stop in filter(None, (patch.before, patch.after)):
-            self._calls.stop(stop, self._flow.live_after(first))
+            self._calls.stop(stop, self._flow.live_after(first), NONE)
         self._connect([first], start)
 
     def _divert(self, unit: list[Instruction], patches: list[Patch]) -> None:
@@ -137,7 +156,8 @@ class _Section:
         guards = Registers.of(f"P{patch.guard}" for patch in patches if patch.guard is not None)
         for patch in patches:
             if patch.before:
-                self._calls.stop(patch.before, flow.live_before(unit[0]) | guards)
+                live = flow.live_before(unit[0]) | guards
+                self._calls.stop(patch.before, live, self._busy.before(unit[0]))
         for instruction, patch in zip(unit, patches, strict=True):
             self._move(instruction, patch.guard)
         if len(unit) > 1:  # the collective now ends here
@@ -145,7 +165,7 @@ class _Section:
             self._out.aim(at, unit[0].mnemonic, self._out.end)
         for patch in patches:
             if patch.after:
-                self._calls.stop(patch.after, flow.live_after(unit[-1]))
+                self._calls.stop(patch.after, flow.live_after(unit[-1]), self._busy.after(unit[-1]))
         self._connect(unit, start)
 
     def _move(self, instruction: Instruction, guard: int | None) -> None:
@@ -174,6 +194,20 @@ class _Section:
         for kind, words in self._out.listed.items():
             attributes.extend(kind, words)
         attributes.save()
+
+
+def _registers(stops: Sequence[Stop], bodies: Bodies, quota: int | None) -> int:
+    """A probe can also ask for a register that the kernel never uses."""
+    asked = Registers.of(str(value) for stop in stops for value in stop.values).numbers("R")
+    needed = max([_LEAST_REGISTERS, *(bodies[stop.body].registers for stop in stops)])
+    if quota and needed > quota:
+        raise Unsafe(f"some of its warps keep {quota} registers, and the probes need {needed}")
+    return min(max([needed, *(n + 1 + _UNNAMED_REGISTERS for n in asked)]), _MOST_REGISTERS)
+
+
+def _declared(patch: Patch) -> checker.Change:
+    before, after = (frozenset(stop.writes if stop else ()) for stop in (patch.before, patch.after))
+    return checker.Change(before, after, None if patch.guard is None else f"P{patch.guard}")
 
 
 def _provide(cubin: Cubin, routines: Sequence[Routine], registers: int, stack: int) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from warplens.sass.appendix import Appendix
 from warplens.sass.bodies import Bodies
 from warplens.sass.encoding import ALL_SCOREBOARDS
+from warplens.sass.errors import Unsafe
 from warplens.sass.model import WIDTH
 from warplens.sass.registers import FILES, Registers
 from warplens.sass.stops import WORD, Constant, Stop, Value
@@ -20,11 +21,14 @@ _ISSUE, _ARITHMETIC, _JUMP, _LONGEST = 2, 8, 5, 15
 
 
 class Trampolines:
-    def __init__(self, out: Appendix, bodies: Bodies, barrier: int, settling: int) -> None:
+    def __init__(
+        self, out: Appendix, bodies: Bodies, barrier: int, settling: int, contested: Registers
+    ) -> None:
         """`settling` is the most cycles that an instruction with no scoreboard may take."""
         self.stack_bytes = 0
         """The most that any needs."""
         self._out, self._bodies, self._barrier, self._settling = out, bodies, barrier, settling
+        self._contested = contested
 
     def jump(self, at: int, target: int) -> int:
         encoder = self._out.encoder
@@ -35,14 +39,19 @@ class Trampolines:
         self._settle()
         self._move_stack(-size, ALL_SCOREBOARDS)
 
-    def stop(self, stop: Stop, live: Registers) -> None:
+    def stop(self, stop: Stop, live: Registers, busy: Registers) -> None:
+        """`busy` are the registers that must not change even for a moment."""
         body = self._bodies[stop.body]
         arguments = [*range(_FRAME, _FIRST_NUMBER + len(stop.numbers)), _RETURN, _RETURN + 1]
         clobbers = body.clobbers | Registers.of(f"R{n}" for n in [_SCRATCH, *arguments])
-        if any(str(value).startswith("UP") for value in stop.values):
+        if busy & (clobbers | stop.writes):
+            raise Unsafe("its warpgroups' products run in registers that the probes need")
+        if body.gives_way:
+            clobbers |= self._contested
+        if any(str(value).startswith("UP") for value in (*stop.values, *clobbers & live)):
             clobbers |= Registers.of(["P0"])
         restored = clobbers & live | stop.writes
-        slots = [*stop.values, *(name for name in restored & FILES["R"] if name not in stop.values)]
+        slots = [*stop.values, *(name for name in restored - FILES["P"] if name not in stop.values)]
         predicates = sum(1 << number for number in restored.numbers("P"))
         size = WORD * (1 + len(slots))
         size += -size % STACK_ALIGNMENT
@@ -108,12 +117,26 @@ class Trampolines:
         out.emit("BSYNC", _JUMP, barrier=self._barrier, wait=ALL_SCOREBOARDS)
 
     def _restore(self, slots: Sequence[Value], restored: Registers, predicates: int) -> None:
+        """General registers go last, as all else passes through one of them."""
+        kept = [(n, v) for n, v in enumerate(slots, 1) if isinstance(v, str) and v in restored]
+        for slot, name in kept:
+            if name.startswith("U"):
+                self._restore_uniform(slot, name)
         if predicates:
             self._load(0, _SCRATCH)
             self._out.emit("R2P", _LONGEST, first=_SCRATCH, immediate=predicates, wait=_BOTH)
-        for slot, value in enumerate(slots, 1):
-            if isinstance(value, str) and value in restored:
-                self._load(slot, int(value[1:]))
+        for slot, name in kept:
+            if name.startswith("R"):
+                self._load(slot, int(name[1:]))
+
+    def _restore_uniform(self, slot: int, name: str) -> None:
+        out, number = self._out, int(name[2:])
+        self._load(slot, _SCRATCH)
+        if name.startswith("UR"):
+            out.emit("R2UR", _LONGEST, result=number, first=_SCRATCH, wait=_BOTH)
+        else:
+            out.emit("R2P", _LONGEST, first=_SCRATCH, immediate=1, wait=_BOTH)
+            out.emit("VOTEU", _LONGEST, voted_predicate=number)
 
     def _load(self, slot: int, register: int) -> None:
         place = {"first": _STACK, "offset": slot * WORD, "result": register}

@@ -91,6 +91,8 @@ class SassLevel:
             layout, _ = probing.instrument(rewriter, plain.code, probes, SHARDS)
             words = context.borrow(len(layout.context) + 1).address
             cubin = rewriter.linked(words, find)
+            if faults := rewriter.faults(cubin, routines):
+                raise sass.Unsafe(str(faults[0]))
             variables.redirect(cubin, routines, find)
         except sass.Unsafe as refusal:
             raise Unprobeable(str(refusal)) from None
