@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import shlex
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -49,11 +50,19 @@ class Simulation:
 
     @classmethod
     def of(cls, trace: Path, gpu: Gpu, say: Say) -> Simulation:
-        if own := manifest.load(trace).gpu:
+        about = manifest.load(trace)
+        probes = {row["probe"] for row in stored.rows(trace, about, "probes")}
+        if "traced_code" in about.tables and probes & {"instruction-trace", "memory-trace"}:
+            raise NothingToReplay(
+                f"{trace} has a probe's records of machine code, which the cycle model takes in "
+                f"Accel-Sim's format. Run `warplens export {shlex.quote(str(trace))} --to accelsim "
+                "-o FOLDER` and `warplens import FOLDER -o NEW`, and then simulate NEW."
+            )
+        if own := about.gpu:
             raise NothingToReplay(
                 f"{trace} was recorded on {own}, and the cycle model replays only what the CPU "
                 "device has run. Record the program with `warplens run --simulate GPU`, without "
-                "--device gpu."
+                "--device gpu, or on the GPU with `--level sass --probe instruction-trace`."
             )
         workload = Workload.load(trace)
         if not workload.launches and not _has_copies_among_tasks(trace):

@@ -61,12 +61,18 @@ _LOCAL_ARRAY = in_sql(
         f"that index it, or move it to {its.shared} memory."
     )
 )
+_SPILL_OR_ARRAY = (
+    "This is a spilled register, the argument of a call, or an array whose index is not a "
+    "constant. Counts of machine code do not tell which, but those of PTX do."
+)
 
 # Left out: printf's arguments, which Numba also clears on entry, the slow path of `sin` and its
 # kin, and debug builds, in which nearly everything is local.
 LOCAL_ACCESSES = f"""
     SELECT profile, 'local_memory', code.file, code.line, 'array',
         CASE
+            WHEN kernel_id IN (SELECT kernel_id FROM stored.kernels WHERE level = 'sass')
+                THEN '{_SPILL_OR_ARRAY}'
             WHEN idiom = 'parameter' THEN {_COPIED_PARAMETER}
             WHEN library OR collective THEN {_LIBRARYS_DATA} || note
             WHEN stack_bytes = 0 AND code.function = mangled THEN {_REGISTER_ARRAY} || note

@@ -260,7 +260,7 @@ IMPORTED = {
         "value": INTEGER,
         "counter": TEXT,  # ours that means the same
     },
-    # What an export of imported SASS needs besides its stream.
+    # What an export of SASS needs besides its stream. Probes' records need only `address`.
     "traced_code": {
         "kernel_id": INTEGER,
         "pc": INTEGER,

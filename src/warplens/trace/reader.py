@@ -92,7 +92,7 @@ class Reader:
         with self._reporting():
             self._define(sql)
             for batch in self._database.sql(sql).to_arrow_reader(_BATCH_ROWS):
-                yield [column.to_numpy() for column in batch.columns]
+                yield [column.to_numpy(zero_copy_only=False) for column in batch.columns]
 
     def arrays(self, sql: str, parameters: Parameters = None) -> dict[str, Any]:
         """Like `rows`, as a NumPy array for each column. One with nulls is a masked array."""

@@ -27,6 +27,11 @@ _ON_A_GPU = (
     "estimated from them. Registers come from the driver and spills from ptxas, both without "
     "probes, and occupancy is calculated from them."
 )
+_IN_MACHINE_CODE = (
+    "Counts are of SASS, taken by probes on the GPU. They do not say where lanes rejoin, so "
+    "divergence is counted but gets no finding. Registers come from the driver, without probes, "
+    "and occupancy is calculated from them."
+)
 
 
 def print_report(page: Page, report: dict[str, Any], about: Manifest) -> None:
@@ -59,16 +64,11 @@ def print_report(page: Page, report: dict[str, Any], about: Manifest) -> None:
         page.line()
         _print_kernel(page, kernel, places, about.arch)
     if any(kernel["profiled"] or not about.gpu for kernel in kernels):
+        is_sass = any(kernel["level"] == "sass" for kernel in kernels)
+        basis = _IN_MACHINE_CODE if is_sass else _ON_A_GPU if about.gpu else _ON_THE_CPU
+        basis += " A line's cost weighs its instructions, sectors and wavefronts."
         page.line()
-        page.paragraph(
-            (
-                imported.SASS_NOTE
-                if source
-                else f"{_ON_A_GPU if about.gpu else _ON_THE_CPU} A line's cost weighs its "
-                "instructions, sectors and wavefronts.",
-                DIM,
-            )
-        )
+        page.paragraph((imported.SASS_NOTE if source else basis, DIM))
 
 
 def _print_kernel(page: Page, kernel: Row, places: Places, arch: str | None) -> None:

@@ -37,6 +37,15 @@ constexpr std::uintptr_t kDisguise = 1ull << 56;
 void* disguised(void* handle) { return (void*)(std::uintptr_t(handle) | kDisguise); }
 void* plain(void* handle) { return (void*)(std::uintptr_t(handle) & ~kDisguise); }
 
+// The probes' context, which rewritten code gives its bodies by moves of numbers to R6 and R7.
+std::uint64_t context_in(const char* cubin, std::size_t size) {
+  const auto* words = reinterpret_cast<const std::uint32_t*>(cubin);
+  for (std::size_t i = 0; i + 8 <= size / 4; i += 4)
+    if (words[i] == 0x067802 && words[i + 4] == 0x077802)
+      return std::uint64_t(words[i + 5]) << 32 | words[i + 1];
+  return 0;
+}
+
 }  // namespace
 
 extern "C" {
@@ -49,6 +58,7 @@ int cuDriverGetVersion(int* version) {
 int cuInit(unsigned flags) { return has("no device") ? 100 : pass_on("cuInit", flags); }
 
 // It takes a cubin, by running the PTX in the file INSTEAD, and keeps the last as loaded.cubin.
+// In that PTX, @CONTEXT stands for the address of the probes' context.
 int cuModuleLoadData(void** module, const char* image) {
   if (std::memcmp(image, "\177ELF", 4)) return pass_on("cuModuleLoadData", module, image);
   static int cubins;
@@ -56,7 +66,9 @@ int cuModuleLoadData(void** module, const char* image) {
   const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(image);
   std::ofstream("loaded.cubin").write(image, header.e_phoff + header.e_phnum * header.e_phentsize);
   std::ifstream file(std::getenv("INSTEAD"));
-  const std::string text{std::istreambuf_iterator<char>(file), {}};
+  std::string text{std::istreambuf_iterator<char>(file), {}};
+  if (const auto at = text.find("@CONTEXT"); at != text.npos)
+    text.replace(at, 8, std::to_string(context_in(image, header.e_shoff)));
   return pass_on("cuModuleLoadData", module, text.c_str());
 }
 
@@ -70,7 +82,8 @@ int cuModuleLoadDataEx(void** module, const char* text, unsigned count, int* key
   if (has("loads wait")) pass_on("cuCtxSynchronize");
   if (has("no compiler")) return refuse("ptxas fatal   : Register allocation failed\n");
   if (has("old PTX") && !std::strstr(text, ".version 8.0\n"))
-    return refuse("ptxas input, line 1; fatal   : Unsupported .version 9.0; current version is '8.0'");
+    return refuse(
+        "ptxas input, line 1; fatal   : Unsupported .version 9.0; current version is '8.0'");
   const int status = pass_on("cuModuleLoadDataEx", module, text, count, keys, values);
   probed_modules.insert(*module);
   return status;

@@ -217,3 +217,12 @@ def test_a_fault_flips_one_bit_of_one_result_in_one_launch():
     assert (fault.block, fault.lanes, fault.label) == (1, (2,), "%r1")
     assert fault.fields == {"bit": (2,), "before": (32,), "after": (36,)}
     assert launches[1].results("candidates").total == 3
+
+
+def test_an_instruction_trace_tells_where_generic_addresses_reach_shared_memory():
+    body = "cvta.shared.u64 %rd1, tile; ld.u32 %r1, [%rd1+4]; st.global.u64 [%mine], %rd1;"
+    out, result = launch(body, ["instruction-trace"], block=1, outside=".shared .u32 tile[8];")
+    (tile,) = out.view(np.uint64)[:1].tolist()
+    (load,) = (each for each in result.records("executed") if each.instruction.opcode == "ld.u32")
+    assert load.fields == {"guard": (1,), "address": (tile + 4,), "second_address": (-1,)}
+    assert result.results("windows").by_label == {"shared": tile >> 24 << 24}

@@ -134,7 +134,8 @@ class Run:
         self._names = list(dict.fromkeys([*PREDICATES, *registers]))
         self._outputs = {output.name: output for probe in probes for output in probe.outputs}
 
-        shape, outlet = ((grid, 1, 1), (threads, 1, 1)), Mock()
+        self.shape = shape = (grid, 1, 1), (threads, 1, 1)
+        self.outlet = outlet = Mock()
         record = LaunchRecord(0, 0, 0, *shape, 0)
         self._launch = ProbedLaunch(Prober(Probes(probes), self), outlet, self, record, True)
         self._launch.begin()

@@ -7,7 +7,7 @@ and Ampere.
 from warplens.formats.accelsim.opcodes import GLOBAL, LOCAL, SHARED
 
 EXIT = "EXIT"
-_MOST_SOURCES = 4  # and one destination, in Accel-Sim's parser
+MOST_SOURCES = 4  # and one destination, in Accel-Sim's parser
 _REGISTERS = 255
 
 # The opcodes for integers, for 32-bit and 64-bit floats, and for halves.
@@ -82,7 +82,7 @@ def stated_space(opcode: str) -> str:
 
 
 def fields(opcode: str, reads: list[int], writes: list[int], width: int) -> str:
-    return " ".join([*_listed(writes[:1]), opcode, *_listed(reads[-_MOST_SOURCES:]), str(width)])
+    return " ".join([*_listed(writes[:1]), opcode, *_listed(reads[-MOST_SOURCES:]), str(width)])
 
 
 def _listed(registers: list[int]) -> list[str]:

@@ -1,30 +1,34 @@
-"""Writes a trace's streams as a folder that Accel-Sim can simulate."""
+"""Writes a trace's streams, or its probes' records, as a folder that Accel-Sim can simulate."""
 
+import contextlib
 import functools
 import itertools
 import math
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from warplens.formats.accelsim import addresses, commands, disguise
+from warplens.formats.accelsim import addresses, commands, disguise, probed
 from warplens.formats.accelsim.kernel_file import FIRST_WITHOUT_IDS, Header
 from warplens.formats.accelsim.opcodes import GENERIC, GLOBAL, meaning
 from warplens.formats.accelsim.profile import SPACES, WINDOW_KEYS
 from warplens.formats.reading import FormatError
 from warplens.timing.stream import Executed, decode
 from warplens.trace import manifest, stored
+from warplens.trace.reader import Reader
 from warplens.trace.schema import SHAPE
 
 Row = dict[str, Any]
+Block = tuple[int, Iterable[probed.Warp]]
 
 _NAMES = {space: name for name, space in SPACES.items()}
 _OURS = re.compile(r"kernelslist\.g|kernel-\d+\.traceg")
 _COPY = re.compile(r"(Memcpy\w+) (0x[0-9a-f]+)")
 _VOLTA, _AMPERE = 70, 80  # binary versions, by which Accel-Sim picks its table of opcodes
+_WITH_IMMEDIATES = 5  # the tracer's version
 _ASSUMED_REGISTERS = 32
 _INSTRUCTION_BYTES = 16
 _LEGEND = (
@@ -56,11 +60,8 @@ def export(trace: Path, folder: Path, force: bool) -> list[str]:
 class _Exporter:
     def __init__(self, trace: Path) -> None:
         self._trace, self._about = trace, manifest.load(trace)
-        if not self._about.tables.get("streams"):
-            raise FormatError(
-                f"{trace} has no instruction streams. Record them with "
-                "`warplens run --simulate GPU`."
-            )
+        if not any(map(self._about.tables.get, ["streams", "traced_code"])):
+            raise self._nothing()
         self.notes: list[str] = []
         self._launches = self._by("launches", "launch")
         self._headers = self._by("traced_launches", "launch")
@@ -68,7 +69,7 @@ class _Exporter:
         self._resources = self._by("resources", "kernel_id")
         self._code: defaultdict[int, defaultdict[int, Row]] = defaultdict(lambda: defaultdict(dict))
         for table, columns in [
-            ("code", ["opcode", "function", "line", "access"]),
+            ("code", ["opcode", "text", "function", "line", "access"]),
             ("operands", ["reads", "writes", "size"]),
             ("traced_code", ["address", "fields", "immediate"]),
         ]:
@@ -76,23 +77,65 @@ class _Exporter:
                 self._code[row["kernel_id"]][row["pc"]] |= row
 
     def write(self, folder: Path) -> None:
-        files: dict[int, str] = {}
-        partial = 0
+        has_streams = self._about.tables.get("streams")
+        launches = self._write_streams(folder) if has_streams else self._write_records(folder)
+        files = {launch: _file_name(launch) for launch in launches}
+        (folder / commands.NAME).write_text("".join(f"{line}\n" for line in self._list(files)))
+        if left_out := len(self._launches) - len(files):
+            lacking = "stream" if has_streams else "records, or did not end"
+            self.notes.append(f"Launches left out, as they have no {lacking}: {left_out:,}.")
+
+    def _nothing(self) -> FormatError:
+        return FormatError(
+            f"{self._trace} has no instruction streams. Record them with `warplens run --simulate "
+            f"GPU`, or with `warplens run --device gpu --level sass --probe {probed.WHOLE}`."
+        )
+
+    def _write_streams(self, folder: Path) -> list[int]:
+        launches, partial = [], 0
         for launch, stream in self._streams():
-            files[launch] = f"kernel-{launch + 1}.traceg"
-            header, path = self._header(launch), folder / files[launch]
-            blocks = self._write_kernel(path, launch, header, stream, renumber=False)
+            launches.append(launch)
+            header, path = self._header(launch), folder / _file_name(launch)
+            blocks = _write_kernel(path, header, self._spelt(launch, header, stream))
             if blocks < math.prod(header.grid):  # Accel-Sim expects every block of the grid
                 header["grid dim"] = f"({blocks},1,1)"
-                self._write_kernel(path, launch, header, stream, renumber=True)
+                spelt = (warps for _, warps in self._spelt(launch, header, stream))
+                _write_kernel(path, header, enumerate(spelt))
                 partial += 1
-        (folder / commands.NAME).write_text("".join(f"{line}\n" for line in self._list(files)))
-        if any(launch not in self._headers for launch in files):
+        if any(launch not in self._headers for launch in launches):
             self.notes.append("These are PTX instructions under SASS opcodes, not real SASS.")
         if partial:
             self.notes.append(f"Launches with only some blocks, so a smaller grid: {partial:,}.")
-        if left_out := len(self._launches) - len(files):
-            self.notes.append(f"Launches left out, as they have no stream: {left_out:,}.")
+        return launches
+
+    def _write_records(self, folder: Path) -> list[int]:
+        with contextlib.closing(Reader(self._trace)) as reader:
+            records = probed.Probed(reader)
+            for number, launch in records.launches.items():
+                header, code = self._header(number), self._code_of(number)
+                header["binary version"] = str(self._architecture)
+                header["accelsim tracer version"] = str(_WITH_IMMEDIATES)
+                for space, key in WINDOW_KEYS.items():
+                    header[key] = f"{launch.windows[space]:#018x}"
+                shape = math.prod(header.grid), math.prod(header.block)
+                blocks = records.blocks(launch, code, *shape)
+                _write_kernel(folder / _file_name(number), header, blocks)
+        if not records.launches:
+            raise self._nothing()
+        if not all(launch.is_whole for launch in records.launches.values()):
+            self.notes.append(
+                f"{probed.ACCESSES} records only accesses to memory, so no other instruction and "
+                f"no barrier takes time. {probed.WHOLE} records them all."
+            )
+        return list(records.launches)
+
+    @property
+    def _architecture(self) -> int:
+        number = re.search(r"\d+", self._about.arch or "")
+        return int(number[0]) if number else 0
+
+    def _code_of(self, launch: int) -> dict[int, Row]:
+        return self._code[self._launches[launch]["kernel_id"]]
 
     def _by(self, table: str, key: str) -> dict[int, Row]:
         return {row[key]: row for row in stored.rows(self._trace, self._about, table)}
@@ -121,8 +164,6 @@ class _Exporter:
             header["accelsim tracer version"] = str(max(header.version, FIRST_WITHOUT_IDS))
             return header
         kernel, shape = self._kernels[row["kernel_id"]], [str(row[name]) for name in SHAPE]
-        arch = re.search(r"\d+", self._about.arch or "")
-        version = int(arch[0]) if arch else 0
         about = {
             "kernel name": kernel["mangled"],
             "kernel id": launch + 1,
@@ -131,7 +172,7 @@ class _Exporter:
             "shmem": kernel["static_shared_bytes"] + row["dynamic_shared_bytes"],
             "nregs": self._resources.get(row["kernel_id"], {}).get("registers")
             or _ASSUMED_REGISTERS,
-            "binary version": _VOLTA if version < _AMPERE else _AMPERE,
+            "binary version": _VOLTA if self._architecture < _AMPERE else _AMPERE,
             "cuda stream id": row["stream"] or 0,
             **dict.fromkeys(WINDOW_KEYS.values(), f"{0:#018x}"),
             "nvbit version": "none",
@@ -140,24 +181,31 @@ class _Exporter:
         }
         return Header({key: str(value) for key, value in about.items()})
 
-    def _write_kernel(
-        self, path: Path, launch: int, header: Header, stream: bytes, renumber: bool
-    ) -> int:
-        kernel_id = self._launches[launch]["kernel_id"]
-        code, (width, height, _) = self._code[kernel_id], header.grid
+    def _spelt(self, launch: int, header: Header, stream: bytes) -> Iterator[Block]:
+        code = self._code_of(launch)
         spell = _Traced(code, header) if launch in self._headers else _Disguised(code, header.name)
-        count = 0
-        with path.open("w") as file:
-            file.write(f"{header}\n{_LEGEND}\n\n")
-            for count, (number, warps) in enumerate(decode(stream), 1):
-                rest, x = divmod(count - 1 if renumber else number, width)
-                file.write(f"\n#BEGIN_TB\n\nthread block = {x},{rest % height},{rest // height}\n")
-                for index, executed in enumerate(warps):
-                    records = list(spell(executed))
-                    file.write(f"\nwarp = {index}\ninsts = {len(records)}\n")
-                    file.writelines(records)
-                file.write("\n#END_TB\n")
-        return count
+        for number, warps in decode(stream):
+            yield number, ((len(lines), lines) for lines in map(list[str], map(spell, warps)))
+
+
+def _file_name(launch: int) -> str:
+    return f"kernel-{launch + 1}.traceg"
+
+
+def _write_kernel(path: Path, header: Header, blocks: Iterable[Block]) -> int:
+    """Returns how many blocks there were."""
+    (width, height, _), count = header.grid, 0
+    with path.open("w") as file:
+        file.write(f"{header}\n{_LEGEND}\n\n")
+        for number, warps in blocks:
+            rest, x = divmod(number, width)
+            file.write(f"\n#BEGIN_TB\n\nthread block = {x},{rest % height},{rest // height}\n")
+            for index, (length, lines) in enumerate(warps):
+                file.write(f"\nwarp = {index}\ninsts = {length}\n")
+                file.writelines(lines)
+            file.write("\n#END_TB\n")
+            count += 1
+    return count
 
 
 class _Traced:

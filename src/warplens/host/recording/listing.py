@@ -16,6 +16,7 @@ from warplens.host.recording.idioms import idioms
 if TYPE_CHECKING:
     from warplens.engine import Kernel
     from warplens.host.gpu.sass_level import SassKernel
+    from warplens.probe.sass.inspection import Instruction
 
 
 class Place(NamedTuple):
@@ -101,6 +102,17 @@ def describe_machine_code(kernel: Kernel, places: list[Place]) -> Iterator[tuple
             *stand_ins.get(each.pc, Place()),
             *_surroundings(positions, place),
         )
+
+
+def machine_operands(kernel: Kernel) -> Iterator[tuple[int, tuple[Any, ...]]]:
+    """Each instruction's offset, and its row of the table `operands`, with general registers."""
+    from warplens.probe.sass.likeness import access_bytes
+
+    for each in cast("list[Instruction]", cast("SassKernel", kernel).code.instructions):
+        machine = each.machine
+        size = None if kernel.listing[each.pc].access is None else access_bytes(machine)
+        registers = machine.reads.numbers("R"), machine.writes.numbers("R")
+        yield machine.offset, (each.pc, *registers, size, size)
 
 
 def _calling_lines(kernel: Kernel, places: list[Place]) -> dict[str, list[Place]]:

@@ -17,7 +17,13 @@ import numpy as np
 from warplens import languages, ptx
 from warplens.host.recording.assembler import Assembler
 from warplens.host.recording.defects import Record, Register
-from warplens.host.recording.listing import Place, describe, describe_machine_code, locate
+from warplens.host.recording.listing import (
+    Place,
+    describe,
+    describe_machine_code,
+    locate,
+    machine_operands,
+)
 from warplens.host.recording.profiles import Profiles
 from warplens.trace import Writer, demangle
 from warplens.trace.columns import Blobs
@@ -162,6 +168,11 @@ class Scribe:
 
     def probe_records(self, launch: int, kernel: Kernel, *records: Any) -> None:
         self._probe_scribe.records(launch, self._listed(kernel), *records)
+        if kernel.level == "sass" and not (known := self._kernels[kernel]).has_operands:
+            for offset, row in machine_operands(kernel):
+                self._writer.add_row("operands", (known.id, *row))
+                self._writer.add("traced_code", kernel_id=known.id, pc=row[0], address=offset)
+            known.has_operands = True
 
     def settle(self) -> None:
         while self._unsettled:
