@@ -56,7 +56,8 @@ def launcher(build):
 class Runs:
     """Ways to run a program in a folder. Each checks that it succeeded."""
 
-    def __init__(self, folder, capability):
+    def __init__(self, folder, capability, patience_s=150):
+        self._patience_s = patience_s
         self.folder, self._cpu = folder, ("--arch", f"sm_{capability}")
 
     def on_gpu(self, *command, options=(), is_nestable=True):
@@ -84,7 +85,7 @@ class Runs:
             env=os.environ | {"PYTHONPATH": path},
             capture_output=True,
             text=True,
-            timeout=600 if IS_REHEARSAL else 150,
+            timeout=600 if IS_REHEARSAL else self._patience_s,
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done

@@ -70,22 +70,35 @@ def card():
     return cards.splitlines()[0].replace(", ", "; driver ")
 
 
+def compiler():
+    return output_of("nvcc", "--version").splitlines()[-2]
+
+
 def describe_machine():
-    nvcc, ncu = (output_of(tool, "--version").splitlines() for tool in ("nvcc", "ncu"))
-    return f"{card()}; {nvcc[-2]}; Nsight Compute {ncu[-1]}"
+    ncu = output_of("ncu", "--version").splitlines()[-1]
+    return f"{card()}; {compiler()}; Nsight Compute {ncu}"
+
+
+def profiler(columns, log):
+    """The start of a command that has Nsight Compute log their metrics."""
+    metrics = ",".join(metric for column in columns.values() for metric in column)
+    options = "--clock-control none --csv --page raw --print-units base"
+    return "ncu", *options.split(), "--metrics", metrics, "--log-file", log
+
+
+def launches_in(log):
+    table = [line for line in log.read_text().splitlines() if line.startswith('"')]
+    _units, *launches = csv.DictReader(table)
+    return launches
 
 
 def profile(source):
     """Nsight Compute's metrics for each launch of the program."""
-    metrics = ",".join(metric for column in COLUMNS.values() for metric in column)
     with tempfile.TemporaryDirectory() as folder:
         program, log = Path(folder, "program"), Path(folder, "log.csv")
         output_of("nvcc", "-arch=native", source, "-o", program)
-        options = "--clock-control none --csv --page raw --print-units base"
-        output_of("ncu", *options.split(), "--metrics", metrics, "--log-file", log, program)
-        table = [line for line in log.read_text().splitlines() if line.startswith('"')]
-    _units, *launches = csv.DictReader(table)
-    return launches
+        output_of(*profiler(COLUMNS, log), program)
+        return launches_in(log)
 
 
 def total(launch, metrics):
