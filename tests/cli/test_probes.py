@@ -31,7 +31,7 @@ def test_every_kernel_is_rewritten(warplens_cli, source, tmp_path):
     ("arguments", "cause"),
     [
         ("demo.ptx --probe blocks -o ./demo.ptx", "never replaced"),
-        ("k.cubin --probe blocks -o out", "not supported"),
+        ("k.cubin --probe blocks -o out", "not a whole cubin"),
         ("absent.ptx --probe blocks -o out", "cannot read absent.ptx"),
         ("demo.ptx --probe absent.py -o out", "no such file"),
         ("demo.ptx -o out", "--probe"),
