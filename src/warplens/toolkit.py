@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from warplens import cache
@@ -81,28 +81,36 @@ def resources(
     ptxas = find("ptxas")
     if ptxas is None:
         return None
-    status = ptxas.stat()
-    question = repr((ptxas, status.st_size, status.st_mtime_ns, kernel, arch, ptx_text))
-    entry = cache.folder("resources", hashlib.sha256(question.encode()).hexdigest())
+    entry = cache_entry("resources", ptxas, kernel, arch, ptx_text)
     with contextlib.suppress(OSError, ValueError, TypeError):
         return Resources(**json.loads(entry.read_bytes()))
-    answer = _read_report(_report(ptxas, ptx_text, kernel, arch, cancel), kernel)
+    report, _ = assemble(ptxas, ptx_text, arch, ["-v", f"--entry={kernel}"], cancel)
+    answer = _read_report(report, kernel)
     if answer:
         cache.store(entry, json.dumps(dataclasses.asdict(answer)).encode())
     return answer
 
 
-def _report(ptxas: Path, text: str, kernel: str, arch: str, cancel: threading.Event | None) -> str:
-    """What `ptxas -v` says, after mending the refusals that do not concern the code itself."""
+def cache_entry(kind: str, tool: Path, *question: object) -> Path:
+    """The place for a tool's answer, which another release of it would not share."""
+    status = tool.stat()
+    key = repr((tool, status.st_size, status.st_mtime_ns, *question))
+    return cache.folder(kind, hashlib.sha256(key.encode()).hexdigest())
+
+
+def assemble(
+    ptxas: Path, text: str, arch: str, options: Sequence[str], cancel: threading.Event | None
+) -> tuple[str, bytes]:
+    """What ptxas says and makes, after mending the refusals that do not concern the code itself."""
     text, arch = _retarget(text, arch)
-    command = [str(ptxas), "-v", f"-arch={arch}", f"--entry={kernel}"]
-    report = _assemble(command, text, cancel)
+    command = [str(ptxas), f"-arch={arch}", *options]
+    report, cubin = _run(command, text, cancel)
     if newest := re.search(r"Unsupported \.version .* current version is '([\d.]+)'", report):
         text = _VERSION.sub(rf"\g<1>{newest[1]}", text, count=1)
-        report = _assemble(command, text, cancel)
+        report, cubin = _run(command, text, cancel)
     if "Unresolved extern" in report:
-        report = _assemble([*command, "--compile-only"], text, cancel)
-    return report
+        return _run([*command, "--compile-only"], text, cancel)
+    return report, cubin
 
 
 def _retarget(text: str, arch: str) -> tuple[str, str]:
@@ -111,17 +119,17 @@ def _retarget(text: str, arch: str) -> tuple[str, str]:
     if not target or not wanted:
         return text, arch
     if target[2] == wanted[1]:
-        return text, f"sm_{target[2]}{target[3]}"
+        return text, f"sm_{target[2]}{target[3]}" if target[3] else arch
     number = min(int(target[2]), int(wanted[1]))
     return _TARGET.sub(rf"\g<1>sm_{number}", text, count=1), arch
 
 
-def _assemble(command: list[str], text: str, cancel: threading.Event | None) -> str:
+def _run(command: list[str], text: str, cancel: threading.Event | None) -> tuple[str, bytes]:
     with contextlib.suppress(OSError), tempfile.TemporaryDirectory() as scratch:
-        source = Path(scratch, "kernel.ptx")
+        source, result = Path(scratch, "kernel.ptx"), Path(scratch, "kernel.cubin")
         source.write_text(text, encoding="ascii", errors="replace")
         with subprocess.Popen(
-            [*command, source, "-o", source.with_suffix(".cubin")],
+            [*command, source, "-o", result],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -130,10 +138,11 @@ def _assemble(command: list[str], text: str, cancel: threading.Event | None) -> 
                 while not (cancel and cancel.is_set()):
                     with contextlib.suppress(subprocess.TimeoutExpired):
                         output, _ = process.communicate(timeout=_CANCEL_CHECK_SECONDS)
-                        return output.decode(errors="replace")
+                        cubin = b"" if process.returncode else result.read_bytes()
+                        return output.decode(errors="replace"), cubin
             finally:
                 process.kill()
-    return ""
+    return "", b""
 
 
 def _read_report(report: str, kernel: str) -> Resources | None:

@@ -1,11 +1,14 @@
 """Arguments and options that several commands take."""
 
 import itertools
+import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 import click
+
+from warplens.errors import WarplensError
 
 PATH = click.Path(path_type=Path, readable=False)  # our own checks give better messages
 
@@ -47,6 +50,16 @@ def detail(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_DETAIL):
         command = option(command)
     return command
+
+
+def kernel_pattern(kernels: str | None) -> re.Pattern[str] | None:
+    try:
+        return None if kernels is None else re.compile(kernels)
+    except re.error as error:
+        raise WarplensError(
+            f"--kernels {kernels} is not a regular expression: {error}. "
+            r"Write .* for any text, and \( for a bracket."
+        ) from None
 
 
 class TakesProbes(click.Command):

@@ -13,8 +13,8 @@ import click
 
 _REINSTALL = "Install warplens again, with a C++17 compiler on PATH."
 _GET_TOOLKIT = (
-    "Put the CUDA toolkit's bin folder on PATH, or install warplens with its `nvcc` extra: "
-    "pip install '.[nvcc]' in a clone."
+    "Put the CUDA toolkit's bin folder on PATH, or install warplens with its `{extra}` extra: "
+    "pip install '.[{extra}]' in a clone."
 )
 _OPENCL_LOADER = "libOpenCL.so.1"
 _GET_OPENCL_LOADER = (
@@ -73,7 +73,8 @@ def _checks() -> Iterator[Check]:
     yield _importable("duckdb", "duckdb")
     yield _importable("bokeh", "bokeh")
     yield _tool("nvcc", "It compiles .cu files; programs that are already built run without it.")
-    yield _tool("ptxas", "Without it, reports have no registers or spills.")
+    yield _tool("ptxas", "Without it, reports have no registers or spills, and PTX shows no SASS.")
+    yield _tool("nvdisasm", "Without it, machine code cannot be listed or probed.", "sass")
     yield _opencl_compiler()
     yield _opencl_loader()
     yield from _gpu()
@@ -99,15 +100,14 @@ def _importable(name: str, module: str, found: str = "") -> Check:
     return Check(name, found or metadata.version(name), required=True)
 
 
-def _tool(name: str, purpose: str) -> Check:
+def _tool(name: str, purpose: str, extra: str = "nvcc") -> Check:
     from warplens import toolkit
 
     path = toolkit.find(name)
     release = path and _release(path)
     broken = f"{path} does not run. " if path else ""
-    return Check(
-        name, f"{release}, {path}" if release else None, f"{broken}{purpose} {_GET_TOOLKIT}"
-    )
+    remedy = f"{broken}{purpose} {_GET_TOOLKIT.format(extra=extra)}"
+    return Check(name, f"{release}, {path}" if release else None, remedy)
 
 
 def _opencl_compiler() -> Check:

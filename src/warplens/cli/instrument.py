@@ -47,12 +47,13 @@ def instrument(source: Path, probes: Sequence[str], output: Path | None) -> None
     except OSError as error:
         raise WarplensError(f"cannot read {source}: {error.strerror}") from None
     is_cubin = content.startswith(b"\x7fELF") or source.suffix.lower() == ".cubin"
-    if is_cubin and output is None:
-        raise WarplensError("a cubin is not text, so name a file for it with -o.")
     with contextlib.redirect_stdout(sys.stderr):  # probes may print
-        result = (_rewritten_cubin if is_cubin else _rewritten_ptx)(source, content, probes)
+        if is_cubin:
+            result = _rewritten_cubin(source, content, probes, is_kept=output is not None)
+        else:
+            result = _rewritten_ptx(source, content, probes)
     if output is None:
-        sys.stdout.write(result.decode())
+        sys.stdout.write("" if is_cubin else result.decode())
         return
     try:
         output.write_bytes(result)
@@ -77,7 +78,9 @@ def _rewritten_ptx(source: Path, content: bytes, specifications: Sequence[str]) 
     return (core.instrument(kernels, probes).module if probes else module).text.encode()
 
 
-def _rewritten_cubin(source: Path, content: bytes, specifications: Sequence[str]) -> bytes:
+def _rewritten_cubin(
+    source: Path, content: bytes, specifications: Sequence[str], *, is_kept: bool
+) -> bytes:
     """A kernel that cannot be rewritten stays as it is, unless that is so of all."""
     from warplens import sass
     from warplens.probe import sass as probing
@@ -93,6 +96,8 @@ def _rewritten_cubin(source: Path, content: bytes, specifications: Sequence[str]
     probes = _introduced(source, specifications, kernels)
     if not any(probe.hooks for probe in probes):
         return content
+    if not is_kept:
+        raise WarplensError("a cubin is not text, so name a file for it with -o.")
     progress = Progress(say)
     try:
         rewritten = instrument_all(

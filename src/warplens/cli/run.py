@@ -240,7 +240,7 @@ def profile(
             else usual,
             threads or len(os.sched_getaffinity(0)),
             keep_going,
-            Selection(_pattern(kernels), *_bounds(launches)),
+            Selection(arguments.kernel_pattern(kernels), *_bounds(launches)),
             _probes(probes, sample, gpu.counters.probes if gpu and gpu.counters else ()),
             check=check,
             shuffle=shuffle,
@@ -436,16 +436,6 @@ def _probes(names: Sequence[str], sample: str | None, own: Sequence[Probe]) -> P
         )
     probes = load_all(names)
     return Probes(probes, int(every[1]) if every[1] else "shape", own) if probes or own else None
-
-
-def _pattern(kernels: str | None) -> re.Pattern[str] | None:
-    try:
-        return None if kernels is None else re.compile(kernels)
-    except re.error as error:
-        raise WarplensError(
-            f"--kernels {kernels} is not a regular expression: {error}. "
-            r"Write .* for any text, and \( for a bracket."
-        ) from None
 
 
 def _bounds(launches: str | None) -> tuple[int, int | None]:

@@ -40,6 +40,10 @@ class Image(NamedTuple):
         return self.kind == _PTX
 
     @property
+    def is_cubin(self) -> bool:
+        return self.kind == _CUBIN
+
+    @property
     def suffix(self) -> str:
         """That of `sm_90a` or `sm_100f`."""
         return _SUFFIXES.get(self.flags & sum(_SUFFIXES), "")
@@ -97,7 +101,7 @@ def size_of(read: Read, container: int) -> int:
 
 
 def best_cubin(available: Sequence[Image], capability: int) -> Image | None:
-    fitting = (each for each in available if each.kind == _CUBIN and each.runs_on(capability))
+    fitting = (each for each in available if each.is_cubin and each.runs_on(capability))
     return max(fitting, key=lambda image: image.specificity, default=None)
 
 

@@ -72,8 +72,13 @@ def _blank(match: re.Match[str]) -> str:
 
 
 def strings(text: str) -> list[str]:
-    """The value of each quoted string in `text`. Escapes stand for bytes of UTF-8."""
-    return [_ESCAPES.sub(_unescape, found[1:-1]) for found in re.findall(STRING, text)]
+    """The value of each quoted string in `text`."""
+    return [unescape(found[1:-1]) for found in re.findall(STRING, text)]
+
+
+def unescape(text: str) -> str:
+    """Escapes stand for bytes of UTF-8."""
+    return _ESCAPES.sub(_unescape, text)
 
 
 _ESCAPES = re.compile(r"(?:\\[0-3][0-7][0-7]|\\x[0-9a-fA-F]{2}|\\[\\\"'abfnrtv])+")

@@ -1,5 +1,6 @@
 """Inspect and rewrite cubins. NVIDIA's nvdisasm reads the code, and nothing here ever runs it."""
 
+from warplens.sass.assembly import assemble
 from warplens.sass.cubin import Cubin
 from warplens.sass.disassembly import disassemble
 from warplens.sass.errors import CubinError, Unsafe
@@ -15,6 +16,7 @@ __all__ = [
     "Registers",
     "Routine",
     "Unsafe",
+    "assemble",
     "disassemble",
     "require_tools",
 ]

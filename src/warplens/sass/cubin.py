@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from warplens.sass.errors import CubinError
+from warplens.sass.errors import CubinError, UnknownArchitecture
 
 _HEADER = struct.Struct("<4s5B7x2HI3QI6H")
 _SECTION = struct.Struct("<2I4Q2I2Q")
@@ -23,6 +23,7 @@ _ALLOCATED, _EXECUTABLE = 2, 4
 _KIND, _FUNCTION, _SECTION_SYMBOL = 15, 2, 3  # of a symbol's `info`
 _ENTRY = 0x10
 _RELOCATABLE = 1
+_OLDEST = 70  # instructions were shorter before
 _NEWER_ABI = 8  # of CUDA 13, which moved the architecture within the flags
 
 
@@ -123,6 +124,8 @@ class Cubin:
         for section in self.sections:
             section.name = self._text(header.names, section.name_at)
         self._table = next((each for each in self.sections if each.type == _SYMBOLS), None)
+        if self.architecture < _OLDEST:
+            raise UnknownArchitecture(name, f"sm_{self.architecture}")
         self.symbols = list(itertools.starmap(self._symbol, enumerate(self._symbol_rows())))
 
     @property
@@ -259,8 +262,10 @@ class Cubin:
     def _symbol(self, number: int, row: tuple[int, ...]) -> Symbol:
         assert self._table
         symbol = Symbol(number, self._text(self._table.link, row[0]), *row[1:])
-        if symbol.is_function and symbol.section >= len(self.sections):
-            raise CubinError(self.name, f"the code of {symbol.name} is missing")
+        if symbol.is_function and symbol.section:
+            home = self.sections[symbol.section] if symbol.section < len(self.sections) else None
+            if not (home and home.is_code and symbol.value < len(home.data)):
+                raise CubinError(self.name, f"the code of {symbol.name} is missing")
         return symbol
 
     def _piece(self, start: int, size: int, what: str) -> bytes:

@@ -14,6 +14,7 @@ WIDTH = 16
 """Of an instruction, in bytes."""
 
 _PREDICATE = re.compile(r"!?U?P[0-9T]").fullmatch
+_OWNER, _COPY = re.compile(r"^\$.*\$(?!\d+$)"), re.compile(r"\$\d+$")
 _CAN_BE_CONDITIONAL = ("BRA", "BRX", "BRXU", "JMP", "JMX", "JMXU", "EXIT", "RET", "CALL", "BREAK")
 
 
@@ -68,8 +69,12 @@ class Function(NamedTuple):
     @property
     def name(self) -> str:
         """Without the kernel's, which ptxas puts before that of a function in its section."""
-        name = self.symbol.name
-        return name.rpartition("$")[2] if name.startswith("$") else name
+        return _OWNER.sub("", self.symbol.name)
+
+    @property
+    def source_name(self) -> str:
+        """Also without the number that ptxas gives a copy that it has made for one caller."""
+        return _COPY.sub("", self.name)
 
 
 @dataclass(eq=False)
@@ -82,6 +87,8 @@ class Routine:
     """Without the padding at the end."""
     outside_calls: dict[int, Symbol | None] = field(default_factory=dict)
     """By offset, the callees in other sections. None is one of the driver's, such as `vprintf`."""
+    target: str = ""
+    """Such as `sm_90a`."""
 
     @property
     def symbol(self) -> Symbol:

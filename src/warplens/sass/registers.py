@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-NAME = re.compile(r"(?<![\w.$])(UR|UP|R|P)(\d+)\b")
+NAME = re.compile(r"(?<![\w.$(])(UR|UP|R|P)(\d+)(?![\w$])")
 _STARTS = {"R": 0, "P": 256, "UP": 264, "UR": 272}
 _NAMES = [
     f"{file}{number}"

@@ -1,5 +1,9 @@
 """NVIDIA's programs that read and make machine code."""
 
+import contextlib
+import re
+import resource
+import signal
 import struct
 import subprocess
 import tempfile
@@ -7,13 +11,16 @@ from pathlib import Path
 
 from warplens import toolkit
 from warplens.errors import WarplensError
-from warplens.sass.errors import CubinError
+from warplens.sass.errors import CubinError, UnknownArchitecture
 
 UNTRIED = (
     "machine code that warplens has rewritten has never run on hardware. Compare the program's "
     "results with those of a plain run."
 )
 _IDENTITY, _FLAGS = 7, 48  # in an ELF header
+_FOREIGN = re.compile(r"architecture\W+SM(\d+)")
+_LEAST_SECONDS, _BYTES_A_SECOND = 5, 10_000  # of CPU time, which a busy machine does not use up
+_LEAST_MEMORY, _MEMORY_A_BYTE = 2 << 30, 2_000
 
 
 def tool(name: str) -> Path:
@@ -37,15 +44,32 @@ def nvdisasm(image: bytes, name: str, *options: str) -> str:
         file = Path(scratch, "code.cubin")
         for form in bytes, _relabelled:
             file.write_bytes(form(image))
-            command = [str(tool("nvdisasm")), *options, str(file)]
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-            if "switching to Old format" not in done.stderr:
+            status, output, errors = _bounded([tool("nvdisasm"), *options, file], len(image))
+            if "switching to Old format" not in errors:
                 break
-    if done.returncode:
-        said = done.stderr.strip().rpartition("\n")[2].partition(" : ")[2].rstrip(".")
-        said = said.replace(str(file), name)
-        raise CubinError(name, f"nvdisasm cannot read it ({said or 'it crashed'})")
-    return done.stdout
+    if not status:
+        return output
+    said = errors.strip().rpartition("\n")[2].partition(" : ")[2].rstrip(".")
+    if foreign := _FOREIGN.search(said):
+        raise UnknownArchitecture(name, f"sm_{foreign[1]}")
+    said = "it does not finish" if status == -signal.SIGKILL else said.replace(str(file), name)
+    raise CubinError(name, f"nvdisasm cannot read it ({said or 'it crashed'})")
+
+
+def _bounded(command: list[Path | str], size: int) -> tuple[int, str, str]:
+    """A damaged cubin can make nvdisasm loop, or take all memory."""
+    limits = {
+        resource.RLIMIT_CPU: _LEAST_SECONDS + size // _BYTES_A_SECOND,
+        resource.RLIMIT_DATA: _LEAST_MEMORY + size * _MEMORY_A_BYTE,
+        resource.RLIMIT_CORE: 0,
+    }
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdout=pipe, stderr=pipe, errors="replace") as process:
+        for kind, most in limits.items():
+            with contextlib.suppress(OSError, ValueError):  # it has ended, or has less already
+                resource.prlimit(process.pid, kind, (most, most))
+        output, errors = process.communicate()
+    return process.returncode, output, errors
 
 
 def _relabelled(image: bytes) -> bytes:

@@ -106,6 +106,11 @@ class Instruction:
         return None
 
     @property
+    def origin(self) -> Instruction | None:
+        """In the machine code of `Kernel.sass`, the PTX instruction that it was compiled from."""
+        return None
+
+    @property
     def file(self) -> str | None:
         position = ptx.user_position(self.syntax.positions)
         return position.file if position else None
@@ -311,3 +316,20 @@ class Kernel:
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name}>"
+
+    @property
+    def arch(self) -> str:
+        """What its code is for, such as `sm_90a`."""
+        return self.module.target
+
+    def sass(self, arch: str) -> Kernel:
+        """The machine code that this machine's ptxas makes of it for `arch`, such as `sm_90`."""
+        from warplens.probe.sass.compilation import compiled
+
+        if arch not in self._compiled:
+            self._compiled[arch] = compiled(self, arch)
+        return self._compiled[arch]
+
+    @cached_property
+    def _compiled(self) -> dict[str, Kernel]:
+        return {}

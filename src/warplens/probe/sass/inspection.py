@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Mapping
 from functools import cached_property
 
 from warplens import ptx, sass
@@ -43,7 +44,12 @@ class Instruction(core.Instruction):
 
     @property
     def live(self) -> tuple[str, ...]:
-        return tuple(self.block.function.flow.live_before(self.machine) & self.block.function.used)
+        function = self.block.function
+        return tuple(function.flow.live_before(self.machine) & function.used)
+
+    @property
+    def origin(self) -> core.Instruction | None:
+        return self.block.function.origins.get(self.machine.ptx_line or 0)
 
     @cached_property
     def spaces(self) -> tuple[str, ...]:
@@ -58,10 +64,7 @@ class Instruction(core.Instruction):
 
     @cached_property
     def operands(self) -> tuple[core.Operand, ...]:
-        result, source = (self.types[0], self.types[-1]) if self.types else ("b32", "b32")
-        if "WIDE" in self.modifiers or self.machine.mnemonic == "CS2R":
-            result = source = f"{result[0]}64"
-        return tuple(operands.operands_of(self.machine, result, source, bool(self.spaces)))
+        return tuple(operands.operands_of(self.machine, self.name, self.types, bool(self.spaces)))
 
     @property
     def targets(self) -> tuple[int, ...]:
@@ -92,7 +95,10 @@ class Function(core.Function):
         first_block: int,
     ) -> None:
         self.routine, self.flow = routine, flow
-        self.mangled, self.name, self.is_kernel = own.name, demangle(own.name), own.symbol.is_kernel
+        self.origins: Mapping[int, core.Instruction] = {}
+        """By their lines in the text that ptxas was given."""
+        self.mangled, self.is_kernel = own.name, own.symbol.is_kernel
+        self.name = demangle(own.name if self.is_kernel else own.source_name)
         self.syntax = ptx.Function(own.name, self.is_kernel, ptx.Signature((), ()))
         runs, pcs = list(flow.blocks(own)), itertools.count(first_pc)
         blocks = {run[0].offset: Block(n, self) for n, run in enumerate(runs, first_block)}
@@ -143,3 +149,14 @@ class Kernel(core.Kernel):
                 self.blocks += function.blocks
                 self.instructions += function.instructions
         self.module.has_line_info = any(each.line for each in self.instructions)
+
+    @property
+    def arch(self) -> str:
+        return self.routines[0].target
+
+    def sass(self, arch: str) -> Kernel:
+        if arch not in (self.arch, f"sm_{self.cubin.architecture}"):
+            raise WarplensError(
+                f"{self.name} is machine code for {self.arch}, so it has none for {arch}."
+            )
+        return self

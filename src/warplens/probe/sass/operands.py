@@ -9,14 +9,13 @@ from dataclasses import dataclass
 
 from warplens import ptx, sass
 from warplens.probe import core
+from warplens.probe.sass import widths
 from warplens.sass.stops import WORD, Constant, Value
 
-_REGISTER = re.compile(
-    r"(?P<sign>[-~!]?)(?P<bar>\|?)(?P<name>U?[RP](?:\d+|Z|T))\|?(?:\.[\w.]+)?\|?"
-)
+_WORD = re.compile(r"(?:c\[\w+\] |\(.*\)|\S)+")  # `RET R20 0x0` has two, and `32@lo(f + 8)` one
 _CONSTANT = re.compile(r"(?P<sign>[-~]?)(?P<bar>\|?)c\[(0x\w+)\] ?\[(0x\w+)\]\|?(?:\.[\w.]+)?\|?")
 _INTEGER = re.compile(r"-?0x[0-9a-f]+")
-_REAL = re.compile(r"[-+]?(\d[\d.]*(e[-+]?\d+)?|INF|Q?NAN)")
+_REAL = re.compile(r"[-+]?(\d[\d.]*(e[-+]?\d+)?|INF|[QS]?NAN)")
 _SPECIALS = {
     **{f"SR_TID.{axis}": f"%tid.{axis.lower()}" for axis in "XYZ"},
     **{f"SR_CTAID.{axis}": f"%ctaid.{axis.lower()}" for axis in "XYZ"},
@@ -46,49 +45,39 @@ def register(name: str, type_: str = "u32", is_result: bool = False) -> Operand:
 
 
 def operands_of(
-    instruction: sass.Instruction, result_type: str, source_type: str, has_address: bool
+    instruction: sass.Instruction, name: str, types: Sequence[str], has_address: bool
 ) -> Iterator[Operand]:
-    """A vector's registers come one by one. A result that is thrown away is left out."""
-    texts = [word for each in instruction.operands for word in each.split(" ") if word]
+    """`name` and `types` are the nearest PTX's.
+
+    A vector's registers come one by one. A result that is thrown away is left out.
+    """
+    texts = [word for each in instruction.operands for word in _WORD.findall(each)]
     if instruction.opcode.startswith("IMAD.MOV"):
         del texts[1:3]
-    named = sass.Registers.named_in(" ".join(texts))
-    unwritten = instruction.writes
-    is_result = bool(unwritten)
-    for place, text in enumerate(texts):
-        found = _REGISTER.fullmatch(text)
-        is_sink = text in _ALWAYS and (bool(unwritten) or (place == 1 and "PT" in text))
-        is_result = is_result and (text in unwritten or is_sink)
-        if is_result and not is_sink:
-            others = sass.Registers.of(each for each in texts[place + 1 : place + 2] if "P" in each)
-            words = _run(text, unwritten - others)
-            unwritten -= sass.Registers.of(words)
-            yield from _split(text, words, result_type, is_result=True)
-        elif is_result:
-            continue
-        elif text in _ALWAYS or (found and found["name"] in _ALWAYS):
+    result_type, source_type = (types[0], types[-1]) if types else ("b32", "b32")
+    if name == "match":
+        result_type = "b32"
+    elif "WIDE" in instruction.modifiers or instruction.mnemonic in ("CS2R", "LEPC"):
+        result_type = f"{result_type[0]}64"
+
+    results, sources = widths.results(instruction, texts)
+    for text, words in results:
+        yield from _split(text, words, result_type, is_result=True)
+    for text, type_, words in widths.sources(instruction, name, sources, result_type, source_type):
+        found = widths.REGISTER.fullmatch(text)
+        if found and words:
+            yield from _split(text, words, type_, False, found["sign"], bool(found["bar"]))
+        elif found or text in _ALWAYS:
             yield _fixed(text)
-        elif found:
-            words = _run(found["name"], instruction.reads - named)
-            yield from _split(text, words, source_type, False, found["sign"], bool(found["bar"]))
         elif "[" in text and has_address:
             yield Operand(text, "address", "u64", False, ptx.Sink())
         else:
-            yield _other(text, source_type)
+            yield _other(text, type_)
 
 
 def _fixed(text: str) -> Operand:
     type_ = "pred" if "P" in text else "s64"
     return Operand(text, "immediate", type_, False, ptx.Integer(_ALWAYS.get(text, 0)))
-
-
-def _run(first: str, among: sass.Registers) -> list[str]:
-    """A register, and those after it that belong to it."""
-    file, number = first.rstrip("0123456789"), int(first.lstrip("URP"))
-    words = [first]
-    while "R" in file and (name := f"{file}{number + len(words)}") in among:
-        words.append(name)
-    return words
 
 
 def _split(
@@ -99,14 +88,19 @@ def _split(
     sign: str = "",
     is_absolute: bool = False,
 ) -> Iterator[Operand]:
+    size = 2 if type_.endswith("64") and len(words) % 2 == 0 else 1
     if "P" in words[0]:
-        yield _held(text, words, "pred", is_result, sign)
-    elif len(words) == 2 and type_.endswith("64"):
-        yield _held(text, words, type_, is_result, sign, is_absolute)
-    else:
-        narrow = type_ if type_ in ("f32", "s32") else "s32" if type_[0] == "s" else "u32"
-        for word in words:
-            yield _held(word if words[1:] else text, [word], narrow, is_result, sign, is_absolute)
+        type_ = "pred"
+    elif size == 1:
+        type_ = _narrow(type_)
+    for start in range(0, len(words), size):
+        own = words[start : start + size]
+        yield _held(own[0] if words[size:] else text, own, type_, is_result, sign, is_absolute)
+
+
+def _narrow(type_: str) -> str:
+    """What one word is taken for."""
+    return "f32" if type_ in ("f32", "f32x2") else "s32" if type_[0] == "s" else "u32"
 
 
 def _held(
@@ -127,13 +121,13 @@ def _held(
 def _other(text: str, type_: str) -> Operand:
     if found := _CONSTANT.fullmatch(text):
         bank, offset = int(found[3], 16), int(found[4], 16)
-        words = [Constant(bank, offset + WORD * n) for n in range(1 + (type_ == "f64"))]
-        narrow = type_ if type_ in ("f32", "f64", "s32") else "u32"
-        return _held(text, words, narrow, False, found["sign"], bool(found["bar"]))
+        words = [Constant(bank, offset + WORD * n) for n in range(1 + type_.endswith("64"))]
+        type_ = type_ if words[1:] else _narrow(type_)
+        return _held(text, words, type_, False, found["sign"], bool(found["bar"]))
     if _INTEGER.fullmatch(text):
         return Operand(text, "immediate", "s64", False, ptx.Integer(int(text, 16)))
     if _REAL.fullmatch(text):
-        (bits,) = struct.unpack("<Q", struct.pack("<d", float(text.replace("Q", ""))))
+        (bits,) = struct.unpack("<Q", struct.pack("<d", float(re.sub("[QS]", "", text))))
         return Operand(text, "immediate", "f64", False, ptx.Real(bits, 64))
     if text in _SPECIALS:
         return Operand(text, "special", "u32", False, ptx.Special(_SPECIALS[text]))
