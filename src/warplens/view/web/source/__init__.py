@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from warplens.view.web.layout import Html, Layout, NoData, Plot, Snapshot
 from warplens.view.web.scene import Scene
-from warplens.view.web.source import bar, code, detail, listing, picture, report, toolbar
+from warplens.view.web.source import bar, code, detail, listing, machine, picture, report, toolbar
 
 
 def layout(scene: Scene) -> Layout:
@@ -34,6 +34,8 @@ def layout(scene: Scene) -> Layout:
             "bar": Plot(bar.draw, bar.fill, bar.mark_chosen),
             "lines": Html(listing.source),
             "instructions": Html(listing.instructions),
+            "sass_heading": Html(machine.heading),
+            "sass": Html(machine.instructions),
             "summary": Html(detail.summary),
             "picture": Plot(picture.draw, detail.fill_picture),
             "facts": Html(detail.facts),

@@ -117,6 +117,12 @@ def code_of(reader: Reader, kernel_id: int) -> Code:
 
 
 @kept
+def has_whole_ptx(reader: Reader, kernel: Kernel) -> bool:
+    """An imported trace has only instructions, which ptxas cannot compile."""
+    return bool(reader.rows("SELECT 1 FROM stored.assembly WHERE kernel_id = ?", [kernel.ids[0]]))
+
+
+@kept
 def owners(reader: Reader, file: str) -> dict[int, Kernel]:
     """For each line of a file that has code, the first kernel that holds it."""
     by_id = {kernel.ids[0]: kernel for kernel in kernels(reader)}

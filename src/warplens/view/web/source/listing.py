@@ -17,7 +17,7 @@ from warplens.view.web import markup, naming
 from warplens.view.web.markup import go
 from warplens.view.web.scene import Scene
 from warplens.view.web.source import code, findings, highlight
-from warplens.view.web.source.code import Place
+from warplens.view.web.source.code import Instruction, Place
 from warplens.view.web.source.figures import Values
 from warplens.view.web.source.selection import Focus, Selection
 
@@ -29,7 +29,7 @@ _ALWAYS, _UNLESS_CHOSEN = go(), go(line=None, pc=None)
 class Entry(NamedTuple):
     """A row of either pane."""
 
-    number: int
+    number: int | str
     code: Markup
     link: str | None = None
     twin: str | None = None
@@ -46,6 +46,27 @@ class Entry(NamedTuple):
     heading: str | None = None
 
 
+class Marks:
+    """Ties the rows that stand for an instruction to its line, and to the states that choose it."""
+
+    def __init__(self, chosen: Selection, focus: Focus | None) -> None:
+        self._chosen, self._focus = chosen, focus
+        places = () if focus else filter(None, chosen.code.filed)
+        self._telling = {chosen.focus_on(place).pc: place for place in places}
+
+    def of(self, instruction: Instruction) -> Row:
+        chosen, focus, pc = self._chosen, self._focus, instruction.pc
+        place = instruction.place or instruction.near
+        if focus:
+            when = _ALWAYS if place and place == focus.place else None
+            states = [_ALWAYS] * (pc == focus.pc)
+        else:
+            when = go(line=place[1]) if place else None
+            states = [go(pc=pc), *[_UNLESS_CHOSEN] * (pc == chosen.usual_focus.pc)]
+            states += [go(line=self._telling[pc][1], pc=None)] if pc in self._telling else []
+        return {"twin": place and _twin(chosen, place), "when": when, "chosen_when": states}
+
+
 def source(scene: Scene) -> Markup:
     chosen = Selection(scene)
     if not chosen.code.files:
@@ -54,7 +75,7 @@ def source(scene: Scene) -> Markup:
     file, line = (focus and focus.place) or (chosen.usual_focus.place or (chosen.code.files[0], 1))
     own = sorted(at[1] for at in chosen.code.filed if at and at[0] == file)
     length = len(highlight.lines_of(chosen.reader, file))
-    numbers = _shown(range(1, max(length, own[-1]) + 1), own, line if focus else None)
+    numbers = shown(range(1, max(length, own[-1]) + 1), own, line if focus else None)
     earlier, later = ([n for n in own if n < numbers[0]], [n for n in own if n > numbers[-1]])
     lineless = [each.pc for each in chosen.code.instructions if not each.place]
     return markup.render(
@@ -76,7 +97,7 @@ def source(scene: Scene) -> Markup:
 def instructions(scene: Scene) -> Markup:
     chosen = Selection(scene)
     focus, listed = _followed(chosen), chosen.code.instructions
-    pcs = _shown(range(len(listed)), [0, len(listed) - 1], focus and (focus.pc or 0))
+    pcs = shown(range(len(listed)), [0, len(listed) - 1], focus and (focus.pc or 0))
     before, after = (listed[pc] if 0 <= pc < len(listed) else None for pc in (pcs[0] - 1, pcs.stop))
     return markup.render(
         "source/pane.html",
@@ -104,7 +125,7 @@ def _followed(chosen: Selection) -> Focus | None:
     return None if fits(chosen) else chosen.focus
 
 
-def _shown(rows: range, own: Sequence[int], around: int | None) -> range:
+def shown(rows: range, own: Sequence[int], around: int | None) -> range:
     """All that fit: around the chosen row if there is one, and otherwise around `own`."""
     if around is None:
         start = own[0] - (MOST_ROWS - (own[-1] - own[0] + 1)) // 2
@@ -114,8 +135,8 @@ def _shown(rows: range, own: Sequence[int], around: int | None) -> range:
     return range(start, min(start + MOST_ROWS, rows.stop))
 
 
-def _extent(what: str, shown: range, total: int) -> str | None:
-    return f"{what} {shown[0]:,} to {shown[-1]:,} of {total:,}" if len(shown) < total else None
+def _extent(what: str, rows: range, total: int) -> str | None:
+    return f"{what} {rows[0]:,} to {rows[-1]:,} of {total:,}" if len(rows) < total else None
 
 
 def _lines(chosen: Selection, file: str, numbers: range, focus: Focus | None) -> Iterator[Entry]:
@@ -157,25 +178,17 @@ def _instructions(chosen: Selection, pcs: range, focus: Focus | None) -> Iterato
     listed = chosen.code.instructions
     groups = [[each.pc] for each in listed]
     figures, passes = _bars(chosen.values(groups)), chosen.passes(groups)
-    telling = {} if focus else {chosen.focus_on(at).pc: at for at in chosen.code.filed if at}
+    marks = Marks(chosen, focus)
     for each in listed[pcs.start : pcs.stop]:
-        place = each.place or each.near
-        if focus:
-            when = _ALWAYS if place and place == focus.place else None
-            states = [_ALWAYS] * (each.pc == focus.pc)
-        else:
-            when = go(line=place[1]) if place else None
-            states = [go(pc=each.pc), *[_UNLESS_CHOSEN] * (each.pc == chosen.usual_focus.pc)]
-            states += [go(line=telling[each.pc][1], pc=None)] if each.pc in telling else []
         starts_function = each.pc and each.function != listed[each.pc - 1].function
+        figure, bar = figures[each.pc]
         yield Entry(
             each.pc,
             highlight.instruction(each.text, each.opcode),
-            chosen.link(place, each.pc),
-            place and _twin(chosen, place),
-            when,
-            states,
-            *figures[each.pc],
+            chosen.link(each.place or each.near, each.pc),
+            **marks.of(each),
+            figure=figure,
+            bar=bar,
             dim=not passes[each.pc],
             title=f"{each.text}\n{chosen.name_of(each.place)}"
             + (f", inlined from {chosen.name_of(each.inlined)}" if each.inlined else ""),

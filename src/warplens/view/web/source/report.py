@@ -1,5 +1,6 @@
 """The states of the source view that a static report holds, the most useful first."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,8 @@ from warplens.view.web.scene import Scene
 from warplens.view.web.source import code, examples, findings, formulas, listing
 from warplens.view.web.source.code import Kernel
 from warplens.view.web.source.selection import Selection
+
+_MOST_COMPILED = 8
 
 
 def snapshots(scene: Scene) -> Iterator[Snapshot]:
@@ -22,6 +25,10 @@ def snapshots(scene: Scene) -> Iterator[Snapshot]:
                 yield _snapshot(f"Source of a finding in {state['kernel']}", state)
     for kernel in kernels:
         yield _snapshot(f"Source of {kernel.name}", findings.kernel_state(kernel))
+    for kernel in _worth_compiling(scene) if kernels else ():
+        yield _snapshot(f"SASS of {kernel.name}", findings.kernel_state(kernel) | {"sass": "on"})
+        if kernel == Selection(scene).kernel:
+            yield _snapshot("Source with SASS", {"sass": "on"})
     for more in _presets, _lines, _accesses, _launch:
         for kernel in kernels:
             base = findings.kernel_state(kernel)
@@ -30,6 +37,18 @@ def snapshots(scene: Scene) -> Iterator[Snapshot]:
             }
             for title, state in more(Selection(Scene(scene.traces, query, live=False)), kernel):
                 yield _snapshot(f"{title} of {kernel.name}", base | state)
+
+
+def _worth_compiling(scene: Scene) -> list[Kernel]:
+    """Each takes ptxas and nvdisasm a second, and a large one far longer."""
+    reader = scene.reader
+    small = (
+        kernel
+        for kernel in dict.fromkeys([Selection(scene).kernel, *code.kernels(reader)])
+        if len(code.code_of(reader, kernel.ids[0]).instructions) <= listing.MOST_ROWS
+    )
+    whole = (kernel for kernel in small if code.has_whole_ptx(reader, kernel))
+    return list(itertools.islice(whole, _MOST_COMPILED))
 
 
 _More = Iterator[tuple[str, dict[str, Any]]]

@@ -48,6 +48,11 @@ class Selection:
         return code.code_of(self.reader, self.kernel.ids[0])
 
     @cached_property
+    def shows_machine_code(self) -> bool:
+        """Beside PTX. The kernel is asked for only then, so the other states are all alike."""
+        return self.scene.choice("sass", ["off", "on"]) == "on" and self.kernel.level == "ptx"
+
+    @cached_property
     def findings(self) -> list[Row]:
         return findings.of_kernel(self.reader, self.kernel, self.scope.launch)
 

@@ -39,6 +39,8 @@ def menus(scene: Scene) -> Markup:
         file=chosen.focus.place[0] if len(chosen.code.files) > 1 and chosen.focus.place else None,
         presets=[(name, go(preset.state())) for preset, name in presets.items()],
         spec=spec,
+        levels=_levels(chosen),
+        level_index=int(chosen.shows_machine_code),
         current=go(spec.state()),
         metrics=_families(chosen, lambda key: spec._replace(metric=key)),
         operations=[("alone", go(Spec(spec.metric).state()))]
@@ -78,6 +80,12 @@ def filter_note(scene: Scene) -> Markup:
         to_sampled=go(Spec(sampled.SAMPLED).state()),
         others=[(kernel.name, _to_kernel(kernel)) for kernel in others],
     )
+
+
+def _levels(chosen: Selection) -> Options:
+    if not code.has_whole_ptx(chosen.reader, chosen.kernel):
+        return []
+    return [("PTX", go(sass=None, sass_pc=None)), ("PTX and SASS", go(sass="on"))]
 
 
 def _flag(chosen: Selection, finding: Row) -> Row:

@@ -166,12 +166,27 @@ function markSelected(root) {
     if (pane && !wasSelected && (isNarrower || !firsts.has(pane))) firsts.set(pane, element);
   }
   for (const [pane, element] of firsts) {
-    const [outer, inner] = [pane, element].map((box) => box.getBoundingClientRect());
-    const margin = element.matches(":hover") ? 0 : Math.min(outer.height / 6, 100);
-    if (inner.top < outer.top + margin || inner.bottom > outer.bottom - margin) {
-      pane.scrollTop += inner.top - outer.top - outer.height / 3;
-    }
+    pane.chosen = element;
+    reveal(pane);
+    resizedPanes.observe(pane);
   }
+}
+
+// A pane that makes room for another keeps its chosen row in sight.
+const resizedPanes = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    if (!target.isConnected) resizedPanes.unobserve(target);
+    else if (target.clientHeight !== target.revealedAt) reveal(target);
+  }
+});
+
+function reveal(pane) {
+  const [outer, inner] = [pane, pane.chosen].map((box) => box.getBoundingClientRect());
+  const margin = pane.chosen.matches(":hover") ? 0 : Math.min(outer.height / 6, 100);
+  if (inner.top < outer.top + margin || inner.bottom > outer.bottom - margin) {
+    pane.scrollTop += inner.top - outer.top - outer.height / 3;
+  }
+  pane.revealedAt = pane.clientHeight;
 }
 
 function tell(text, { reload = false } = {}) {

@@ -33,7 +33,7 @@ async function* askServer(jobs, isSlow) {
 class Refusal extends Error {}
 
 // A record for another view, trace or kernel would mislead more than one for another line.
-const WEIGHTS = { view: 1000, trace: 100, kernel: 10, launch: 5 };
+const WEIGHTS = { view: 1000, trace: 100, kernel: 10, launch: 5, sass: 2 };
 
 function nearest(records) {
   const distance = (record) => staleKeys(record).reduce((sum, key) => sum + (WEIGHTS[key] ?? 1), 0);
