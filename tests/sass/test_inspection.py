@@ -100,7 +100,9 @@ def test_edges_are_those_of_the_graph(build, flags):
     arrows = re.findall(r'^"(\S+)":\w+:\w -> "(\S+)":', graph, re.MULTILINE)
     expected = {(nodes[source][-1], nodes[target][0]) for source, target in arrows}
     expected |= {(offset, offset + 16) for own in nodes.values() for offset in own[:-1]}
-    blocks = kernels["looping"].functions[0].blocks
+    blocks = kernels["looping"].blocks[:1]
+    for block in blocks:  # the graph leaves out the dead code of -G
+        blocks += [each for each in block.successors if each not in blocks]
     found = {
         (b.instructions[-1].offset, s.instructions[0].offset) for b in blocks for s in b.successors
     }

@@ -1,14 +1,19 @@
 """Machine code through the probe API and `warplens sass`."""
 
+import contextlib
 import json
 import re
 
+import numpy as np
 import pytest
 
+from tests.analysis import traces
 from tests.sass.test_inspection import CALLING, SOURCE, line_of, run
 from warplens import demo, ptx
+from warplens.analysis.trace import open_reader
 from warplens.errors import WarplensError
 from warplens.probe import Kernel
+from warplens.view import machine_code
 
 # Each operation has one like in machine code, and two share a line.
 PTX = """
@@ -62,7 +67,7 @@ def fat(compile_cuda):
     return compile_cuda(SOURCE, flags=["-c", *(f"-gencode={code}" for code in codes)])
 
 
-@pytest.mark.parametrize("arch", ["sm_75", "sm_120"])
+@pytest.mark.parametrize("arch", [pytest.param("sm_75", marks=pytest.mark.slow), "sm_120"])
 def test_machine_instructions_know_the_ptx_that_they_come_from(arch):
     kernel = Kernel(ptx.Module(PTX), "k")
     machine = kernel.sass(arch)
@@ -97,6 +102,20 @@ def test_a_probe_inspects_machine_code(warplens_cli, compile_cuda, tmp_path, kin
     assert done.returncode == 0 and bool(done.stdout) == (kind == "-ptx")
 
 
+def test_origins_count_the_functions_that_only_a_pointer_can_reach(tmp_path):
+    """`other` comes before `twist`, and takes a pc."""
+    call = "nothing: .callprototype _ (); @%p call %rd1, nothing;\n"
+    text = PTX.replace(".entry", ".func other() { ret; }\n.entry").replace(
+        "    st.global", f".reg .pred %p; setp.eq.u32 %p, %r4, 12345; {call} st.global"
+    )
+    with traces.recording(tmp_path / "trace", ptx=text) as (bench, _):
+        bench.launch("k", (1, 1, 1), (32, 1, 1), data=np.zeros(1, np.uint32))
+    with contextlib.closing(open_reader(tmp_path / "trace")) as reader:
+        stored = machine_code.of_trace(reader, machine_code.kernels_of(reader)[0]["kernel_id"])
+    for machine in stored, Kernel(ptx.Module(text), "k").sass("sm_80"):
+        assert [i.origin.pc for i in machine.instructions if i.opcode == "BREV"] == [10]
+
+
 def test_a_binary_is_listed_as_cuobjdump_lists_it(listed, fat):
     dumped = run("cuobjdump", "-sass", "-fun", "looping", fat).split("code for ")[1:]
     kernels = listed(fat, "--kernels", "^loop")
@@ -107,6 +126,7 @@ def test_a_binary_is_listed_as_cuobjdump_lists_it(listed, fat):
         assert any(n <= block["index"] for block in kernel["blocks"] for n in block["successors"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("gpu", "arch"), [("sm_89", "sm_86"), ("sm_90", "sm_90")])
 def test_a_gpu_takes_the_nearest_machine_code_or_else_the_ptx(listed, fat, gpu, arch):
     (kernel,) = listed(fat, "--arch", gpu, "--kernels", "odd::calling<int")
@@ -128,6 +148,7 @@ def test_ptx_is_listed_as_text(warplens_cli, tmp_path):
     assert re.search(r"POPC R\d, R\d +k\.cu:7$", text, re.M)  # it shares its line
 
 
+@pytest.mark.slow
 def test_a_traces_kernels_are_tied_to_its_pcs(listed, warplens_cli, tmp_path):
     demo.record(tmp_path / "trace", force=False)
     (kernel,) = listed("trace", "--kernels", "transpose_tiled")

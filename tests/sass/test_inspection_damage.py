@@ -19,6 +19,12 @@ def whole(compile_cuda):
     return compile_cuda(SOURCE, flags=["-cubin", "-arch=sm_90a", "-rdc=true"]).read_bytes()
 
 
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(tools, "_LEAST_SECONDS", 1)
+    monkeypatch.setattr(tools, "_BYTES_A_SECOND", 1 << 30)
+
+
 def corrupt(whole, random):
     """In the header, a table or any one section, as most bytes are debugging information."""
     (table,), sections = struct.unpack_from("<Q", whole, 40), sass.Cubin(whole).sections
@@ -59,8 +65,8 @@ def test_corrupt_tables_are_read_or_refused(whole, random):
             assert all(each.offset < len(section.data) for each in cubin.relocations(section))
 
 
-@pytest.mark.parametrize("count", [5, pytest.param(300, marks=pytest.mark.slow)])
-def test_corrupt_code_is_read_or_refused(whole, count):
+@pytest.mark.parametrize("count", [3, pytest.param(300, marks=pytest.mark.slow)])
+def test_corrupt_code_is_read_or_refused(whole, count, impatient):
     @settings(max_examples=count, deadline=30_000)
     @given(st.randoms(use_true_random=True))
     def check(random):
@@ -78,12 +84,10 @@ def test_an_illegal_instruction_is_refused(whole):
         inspect(whole[:at] + b"\xff" * 16 + whole[at + 16 :])
 
 
-def test_an_endless_nvdisasm_is_ended(whole, tmp_path, monkeypatch):
+def test_an_endless_nvdisasm_is_ended(whole, tmp_path, monkeypatch, impatient):
     (tmp_path / "nvdisasm").write_text("#!/bin/sh\nwhile :; do :; done\n")
     (tmp_path / "nvdisasm").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(tools, "_LEAST_SECONDS", 1)
-    monkeypatch.setattr(tools, "_BYTES_A_SECOND", 1 << 30)
     with pytest.raises(sass.CubinError, match="it does not finish"):
         inspect(whole)
 

@@ -54,13 +54,14 @@ def report(reader: Reader) -> dict[str, Any]:
         )
     about = reader.manifest
     source = imported.overview(reader) if reader.count("imports") else None
+    level = "SASS" if any(kernel["level"] == "sass" for kernel in kernels) else "PTX"
     return {
         "command": about.command,
         "arch": about.arch,
         "gpu": about.gpu,
         "complete": about.complete,
         "exit_status": about.exit_status,
-        "origin": f"imported from {source['format']}" if source else "counted on PTX",
+        "origin": f"imported from {source['format']}" if source else f"counted on {level}",
         "imported": source,
         "kernels": kernels,
         "findings": summary.findings(reader),

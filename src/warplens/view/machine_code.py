@@ -46,7 +46,14 @@ def of_trace(reader: Reader, kernel_id: int, arch: str | None = None) -> Kernel:
     module, name = ptx.Module(rows[0]["text"], "the trace's PTX"), rows[0]["mangled"]
     if name not in module.kernels:
         raise WarplensError(f"the trace's PTX has no kernel called {name}.")
-    return Kernel(module, name).sass(arch or reader.manifest.arch or module.target)
+    kernel = Kernel(module, name)
+    # The trace also numbers functions that only a pointer can reach, which this text lacks.
+    sql = "SELECT function, min(pc) AS pc FROM stored.code WHERE kernel_id = ? GROUP BY ALL"
+    starts = {row["function"]: row["pc"] for row in reader.rows(sql, [kernel_id])}
+    for function in kernel.functions:
+        for pc, instruction in enumerate(function.instructions, starts.get(function.mangled, 0)):
+            instruction.pc = pc
+    return kernel.sass(arch or reader.manifest.arch or module.target)
 
 
 def general_registers(instruction: Instruction) -> int:
@@ -124,7 +131,8 @@ def _rows(block: dict[str, Any]) -> Iterator[str]:
     for each in block["instructions"]:
         at = str(each["pc"]) if each["offset"] is None else f"{each['offset']:#06x}"
         live = "" if each["live"] is None else str(each["live_registers"])
-        places = [f"{PurePath(each['file'] or '').name}:{each['line']}"] if each["line"] else []
+        file = f"{PurePath(each['file']).name}:" if each["file"] else "line "
+        places = [f"{file}{each['line']}"] if each["line"] else []
         places += [f"PTX pc {each['ptx_pc']}"] * (each["ptx_pc"] is not None)
         yield _row(at, live, each["text"], ", ".join(places))
 

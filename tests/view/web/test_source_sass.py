@@ -74,7 +74,7 @@ def test_a_long_listing_follows_the_choice_and_can_be_paged(viewer, tmp_path):
     assert "MEMBAR" in mnemonics(tab.go(pc=fence, line=None), ":has(u.selected)")
 
 
-@pytest.mark.parametrize("missing", ["ptxas", "nvdisasm"])
+@pytest.mark.parametrize("missing", [pytest.param("ptxas", marks=pytest.mark.slow), "nvdisasm"])
 def test_a_missing_tool_is_named(viewer, counted, monkeypatch, missing):
     find = toolkit.find
     monkeypatch.setattr(toolkit, "find", lambda tool: None if tool == missing else find(tool))
@@ -82,7 +82,7 @@ def test_a_missing_tool_is_named(viewer, counted, monkeypatch, missing):
     assert f"{missing} was not found" in tab.text(".sass") and tab.table(".instructions .row")
 
 
-@pytest.mark.parametrize("is_sound", [True, False])
+@pytest.mark.parametrize("is_sound", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_traces_ptx_stays_text(viewer, tmp_path, monkeypatch, is_sound):
     """In a file's name, which nvdisasm repeats, and in what is no PTX at all."""
     name = "<img src=x onerror=alert(1)>.cu"
@@ -98,6 +98,7 @@ def test_a_traces_ptx_stays_text(viewer, tmp_path, monkeypatch, is_sound):
         assert "There is no SASS to show: the trace's PTX" in tab.text(".sass")
 
 
+@pytest.mark.slow
 def test_a_static_report_has_it(browser, warplens_cli, tmp_path):
     traces.record(tmp_path / "trace", 1)
     assert warplens_cli("report", "trace", "--html", "report.html").returncode == 0

@@ -12,8 +12,12 @@ def compiled(kernel: core.Kernel, arch: str) -> Kernel:
     """It is printed afresh, so that a line of the text is one instruction, of whichever file."""
     text = ptx.extract(kernel.module, kernel.mangled)
     printed = core.Kernel(ptx.Module(text, kernel.module.name), kernel.mangled)
-    pairs = zip(printed.instructions, kernel.instructions, strict=True)
-    origins = {copy.syntax.line: original for copy, original in pairs}
+    originals = {function.mangled: function.instructions for function in kernel.functions}
+    origins = {
+        copy.syntax.line: original
+        for function in printed.functions  # without those that only a pointer can reach
+        for copy, original in zip(function.instructions, originals[function.mangled], strict=True)
+    }
     cubin = sass.assemble(text, arch, kernel.name)
     routines = sass.disassemble(cubin, [kernel.mangled], is_kept=True)
     return _tied(Kernel(cubin, kernel.mangled, routines), origins)

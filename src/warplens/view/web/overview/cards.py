@@ -226,7 +226,8 @@ def _stats(reader: Reader, source: Row | None) -> Iterator[tuple[str, str]]:
         launches, noun = counted(total("launches"), "launch", "launches")
         yield launches, f"{noun} of {' '.join(counted(len(every), 'kernel'))}"
         if total("profiled"):
-            yield f"{total('warp_instructions'):,}", "warp instructions, counted on PTX"
+            level = "SASS" if any(kernel["level"] == "sass" for kernel in every) else "PTX"
+            yield f"{total('warp_instructions'):,}", f"warp instructions, counted on {level}"
         if any(kernel["timed"] for kernel in every):
             probed = ", with probes" * bool(total("timed_with_probes"))
             yield markup.duration(total("measured_ns")), f"in kernels, measured{probed}"
