@@ -44,7 +44,7 @@ class Section:
                 unit = self._unit(index)
                 self._trampoline(unit, [changes.get(line.offset, Change()) for line in unit])
             else:
-                self._same(old[index], new[index], None, "changed")
+                self._same(old[index], new[index], None, "changed to")
                 if new[index].reuses and self._is_added(new[index + 1]):
                     raise Broken(new[index].offset, f"{new[index]} counts on the reuse cache")
             index += len(unit)
