@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from warplens import sass
 from warplens.collector import collector_paused
@@ -10,6 +11,7 @@ from warplens.probe.core import Probe
 from warplens.probe.sass.inspection import Kernel
 from warplens.probe.sass.rewrite import Planner
 from warplens.sass import hazards
+from warplens.sass.checker import Fault
 from warplens.sass.rewriter import Rewriter
 from warplens.sass.stops import Plan
 from warplens.trace import demangle
@@ -59,8 +61,7 @@ def instrument_all(
                         rewriter.rewrite(kernel.routines, plan, bodies)
                 except sass.Unsafe as refusal:
                     leave(kernel, refusal)
-            progress("checking the rewritten code")
-            faults = rewriter.faults(linked := rewriter.linked())
+            faults = _checked(rewriter, linked := rewriter.linked(), progress)
         if plans and not faults:
             for index in sorted(shared & {n for plan in plans.values() for n, _ in plan.patches}):
                 name = demangle(routines[index].symbol.name)
@@ -71,3 +72,13 @@ def instrument_all(
                 raise sass.Unsafe(str(fault))
             leave(by_name[fault.kernel], fault)
     raise sass.Unsafe("none of its kernels can take the probes")
+
+
+def _checked(rewriter: Rewriter, linked: sass.Cubin, progress: Say) -> list[Fault]:
+    """Most of it is a wait for nvdisasm, so it runs aside."""
+    pool = ThreadPoolExecutor(1)
+    faults = pool.submit(rewriter.faults, linked)
+    pool.shutdown(wait=False)
+    while not wait([faults], timeout=1).done:
+        progress("checking the rewritten code")
+    return faults.result()

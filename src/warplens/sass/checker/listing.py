@@ -13,7 +13,7 @@ JUMPS = frozenset(["BRA", "BRX", "BRXU", "JMP", "JMX", "JMXU"])
 REGISTER = re.compile(r"(?<![\w.$])U?[RP]\d+\b")
 BARRIER = re.compile(r"(?<![\w.$])B\d+\b")
 
-_SECTION = re.compile(r"^\s*\.section\s+(\S+?),.*", re.MULTILINE)
+_SECTION = re.compile(r"\t\.section\t(\S+?),.*")
 _CODE = re.compile(
     r"^(\S+):|^ +/\*(\w+)\*/ +([^;\n]*); */\* 0x(\w+) \*/\s*/\* 0x(\w+)", re.MULTILINE
 )
