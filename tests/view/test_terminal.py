@@ -45,7 +45,7 @@ def test_one_cause_is_given_once_for_all_kernels(tmp_path):
 
 def test_a_sound_kernel_and_an_idle_program_say_so(tmp_path):
     assert "No findings." in summary_of(record(tmp_path / "sound", 1))
-    assert "no kernel was launched" in summary_of(record(tmp_path / "idle"))
+    assert re.search("no kernel was launched\n.*--tasks", summary_of(record(tmp_path / "idle")))
 
 
 def test_missing_line_info_gets_its_remedy(tmp_path):
@@ -73,6 +73,26 @@ def test_a_narrow_terminal_splits_no_path_or_number(tmp_path, monkeypatch):
 def test_a_wide_first_cell_gets_a_line_of_its_own():
     Page(stream := io.StringIO()).table(["name", "n"], [["x" * 79, "1,000"]], align="<>")
     assert stream.getvalue().splitlines()[1:] == ["x" * 79, "1,000".rjust(80)]
+
+
+def test_columns_without_room_follow_as_another_table(monkeypatch):
+    def table():
+        header, row = ["kernel", "a" * 20, "b" * 20], ["copy", "1", "2"]
+        Page(stream := io.StringIO()).table(header, [row], align="<>>")
+        return [line.split() for line in stream.getvalue().splitlines()]
+
+    monkeypatch.setenv("COLUMNS", "49")
+    assert table() == [["kernel", "a" * 20], ["copy", "1"], [], ["kernel", "b" * 20], ["copy", "2"]]
+    monkeypatch.setenv("COLUMNS", "50")
+    assert table() == [["kernel", "a" * 20, "b" * 20], ["copy", "1", "2"]]
+
+
+def test_a_mistyped_kernel_gets_the_nearest_name(tmp_path):
+    with recording(tmp_path) as (bench, _):
+        copy(bench, 32, profiled=False)
+    for pattern, is_mistyped in ("cpoy", True), ("cop", False):
+        print_summary(tmp_path, stream := io.StringIO(), pattern=re.compile(pattern))
+        assert ("Did you mean copy?" in stream.getvalue()) == is_mistyped
 
 
 def test_only_a_terminal_gets_styles(monkeypatch):

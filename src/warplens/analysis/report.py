@@ -1,6 +1,7 @@
 """All that a trace says about each kernel, in the types that JSON has."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ from warplens import toolkit
 from warplens.analysis import checking, imported, modelled, occupancy, probes, summary, tasks
 from warplens.analysis.rules import SLOTS_PER_TRANSFER
 from warplens.analysis.sources import Sources
+from warplens.errors import WarplensError
 from warplens.trace.reader import Reader, Row
 from warplens.trace.schema import SHAPE
 from warplens.trace.views import sums
@@ -24,7 +26,21 @@ _TEXTURES = r"^(tex|tld4|suld|sust|sured)\."
 _TENSOR_COPIES = r"^cp\..*\.bulk\.tensor\."
 
 
-def report(reader: Reader) -> dict[str, Any]:
+def report(reader: Reader, only: re.Pattern[str] | None = None) -> dict[str, Any]:
+    """With `only`, kernels, findings and probes are those of the kernels whose name has a match."""
+    chosen, findings, probed = (
+        summary.kernels(reader),
+        summary.findings(reader),
+        probes.probes(reader),
+    )
+    if only:
+        every, chosen = chosen, summary.matching(chosen, only)
+        if not chosen:
+            raise WarplensError(summary.why_none_match(every, only.pattern))
+        names = {kernel["kernel"] for kernel in chosen}
+        findings = [row for row in findings if row["kernel"] in names]
+        for probe in probed:
+            probe["kernels"] = [run for run in probe["kernels"] if run["kernel"] in names]
     shapes, traffic, by_line = _shapes(reader), _traffic(reader), lines(reader)
     flops = _by_kernel(
         reader.rows("""
@@ -34,7 +50,7 @@ def report(reader: Reader) -> dict[str, Any]:
     )
     textures, tensor_copies = _executions(reader, _TEXTURES), _executions(reader, _TENSOR_COPIES)
     kernels, stalled = [], modelled.stalled_lines(reader, HOTTEST_LINES)
-    for kernel in summary.kernels(reader):
+    for kernel in chosen:
         name, moved = kernel["kernel"], kernel["global_bytes"]
         operations = flops[name][0]["flops"] if flops[name] else None
         ran = [line for line in by_line[name] if line["warp_instructions"]]
@@ -64,10 +80,10 @@ def report(reader: Reader) -> dict[str, Any]:
         "origin": f"imported from {source['format']}" if source else f"counted on {level}",
         "imported": source,
         "kernels": kernels,
-        "findings": summary.findings(reader),
-        "check": checking.overview(reader),
+        "findings": findings,
+        "check": None if only else checking.overview(reader),  # its verdict is on all kernels
         "shuffle": about.shuffle,
-        "probes": probes.probes(reader),
+        "probes": probed,
         "tasks": tasks.overview_of(reader),
     }
 

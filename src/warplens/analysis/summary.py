@@ -1,5 +1,7 @@
 """A trace's kernels and findings, with all launches of a kernel taken together."""
 
+import re
+
 from warplens.analysis import checking, modelled
 from warplens.analysis.findings import HEADLINE, in_slices
 from warplens.analysis.sources import Sources
@@ -7,6 +9,7 @@ from warplens.trace.names import short_names
 from warplens.trace.reader import Reader, Row
 from warplens.trace.views import sums
 
+_MOST_NAMED = 8
 _UNTIMED = {"measured_ns": None, "timed": 0, "timed_with_probes": 0}
 _NO_DEFECT = {
     **dict.fromkeys(["other_file", "other_line", "other_pc", "other_source"]),
@@ -47,6 +50,22 @@ def kernels(reader: Reader) -> list[Row]:
     if not reader.count("profiles"):
         rows.sort(key=lambda row: -(row["measured_ns"] or 0))
     return sorted(rows, key=lambda row: -(row["cycles"] or 0))
+
+
+def matching(kernels: list[Row], pattern: re.Pattern[str]) -> list[Row]:
+    return [row for row in kernels if pattern.search(row["name"]) or pattern.search(row["kernel"])]
+
+
+def why_none_match(kernels: list[Row], pattern: str) -> str:
+    import difflib
+
+    names = [row["name"] for row in kernels]
+    if close := difflib.get_close_matches(pattern, names, 1):
+        advice = f"Did you mean {close[0]}?"
+    else:
+        more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+        advice = f"The trace has {', '.join(names[:_MOST_NAMED]) or 'none'}{more}."
+    return f"--kernels {pattern} matches no kernel's name. {advice}"
 
 
 def _times(reader: Reader) -> dict[str, Row]:

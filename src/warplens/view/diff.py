@@ -1,5 +1,6 @@
 """The difference between two traces, for a terminal."""
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +13,9 @@ from warplens.view.text import BOLD, CYAN, DIM, GREEN, RED, Page, clip, counted,
 WHY_UNCHECKED = "the kernel did not run, failed, was not profiled or checked, or it is suppressed"
 
 _MOST_LINES = 8
+_LEAD = 24
 _SIDES = ("before", "after")
+_LEFT_OUT: dict[str, Row] = {"New": {}, "Fixed": {"advice": None, "cycles": None}}
 _OF_KERNELS = (
     "launches",
     "warp_instructions",
@@ -80,8 +83,9 @@ def print_diff(page: Page, difference: dict[str, Any]) -> None:
             page.line()
             page.line((title, style))
         for finding in group:
-            brief = finding if title == "New" else finding | {"advice": None}
-            print_finding(page, brief, places[side], names)
+            print_finding(
+                page, finding | _LEFT_OUT.get(title, {"advice": None}), places[side], names
+            )
 
 
 def print_gate(page: Page, gate: Row) -> None:
@@ -199,6 +203,9 @@ def _print_line(page: Page, line: Row, places: dict[str, Places]) -> None:
     note = "" if before and after else "(removed)" if before else "(added)"
     page.line((title, BOLD), note, indent=2)
     texts = list(dict.fromkeys(side["source"] for side in sides if side["source"]))
+    same = len(os.path.commonprefix(texts))  # noqa: RUF071, as they are not paths
+    if len(texts) == 2 and same > page.width - _LEAD:
+        texts = [f"...{text[same - _LEAD // 2 :]}" for text in texts]  # or the edit is cut off
     for mark, text in zip("-+" if len(texts) == 2 else "  ", texts, strict=False):
         page.line((f"{mark} {clip(text, page.width - 6)}", DIM), indent=4)
     for name in _OF_LINES:

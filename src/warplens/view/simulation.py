@@ -28,7 +28,9 @@ def print_comparison(comparison: Row, format: str) -> None:
     estimated = any(kernel["estimated"] for kernel in kernels)
     launches = len(comparison["launches"])
     if len(rows) > 1:
-        rows.append(comparison | {"name": "total", "launches": launches, "estimated": estimated})
+        rows.append(
+            comparison | {"name": "all kernels", "launches": launches, "estimated": estimated}
+        )
     columns = 6 if stored_gpu else 4
     page = Page()
     page.paragraph(

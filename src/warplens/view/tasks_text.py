@@ -79,7 +79,7 @@ def print_ranking(page: Page, ranking: list[Row], cores: int | None = None) -> N
     if not ranking:
         return
     print_title(
-        page, "Worth fixing", f"each spread {RANKING_FACTOR} wide, together with those above it"
+        page, "Worth fixing", f"if each were split {RANKING_FACTOR} ways, along with those above it"
     )
     page.table(
         ["", "critical\npath now", "saves", "span\nafter", "parallelism\nafter"]

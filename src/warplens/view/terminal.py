@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -22,6 +23,7 @@ _MOST_KERNELS = 8
 _MOST_FAULTS = 10
 _MOST_WARNINGS = 5
 _MOST_FINDINGS = 5
+_QUIETLY = contextlib.nullcontext()
 _LOSSES = ("dropped_records", "cut_short", "untimed")
 _TITLES = {
     "error": ("Errors", RED),
@@ -31,10 +33,20 @@ _TITLES = {
 
 
 def print_summary(
-    path: str | os.PathLike[str], stream: TextIO | None = None, *, offer_page: bool = True
+    path: str | os.PathLike[str],
+    stream: TextIO | None = None,
+    *,
+    offer_page: bool = True,
+    earlier: Path | None = None,
+    pattern: re.Pattern[str] | None = None,
+    reading: contextlib.AbstractContextManager[None] = _QUIETLY,
 ) -> None:
-    """A few kernels and the costliest findings, on standard error unless `stream` is given."""
-    with contextlib.closing(open_reader(Path(path))) as reader:
+    """A few kernels and the costliest findings, on standard error unless `stream` is given.
+
+    `earlier` is a trace to compare it with, and `pattern` the run's --kernels. Nothing is printed
+    within `reading`.
+    """
+    with reading, contextlib.closing(open_reader(Path(path))) as reader:
         kernels = summary.kernels(reader) if reader.count("launches") else []
         findings = without_repeats(summary.findings(reader))
         probed = probes.probes(reader)
@@ -68,6 +80,15 @@ def print_summary(
     print_findings(page, shown, kernels, hidden=len(findings) - len(shown))
     print_probes(page, probed, kernels, BRIEF)
     print_notes(page, kernels, reader.manifest)
+    if (
+        pattern
+        and kernels
+        and not any(kernel["profiled"] or kernel["timed"] for kernel in kernels)
+        and not summary.matching(kernels, pattern)
+    ):
+        page.paragraph(summary.why_none_match(kernels, pattern.pattern))
+    if not (kernels or graph or findings or reader.manifest.exit_status):
+        page.paragraph("For a program's threads and tasks on the CPU, add --tasks.")
     if check:
         print_verdict(page, check, findings)
     if kernels or graph:
@@ -78,6 +99,8 @@ def print_summary(
             page.line((f"warplens view {name}", BOLD), indent=7)
         if graph:
             page.line((f"warplens whatif {name}", BOLD), indent=7)
+        if earlier:
+            page.line((f"warplens diff {shlex.quote(str(earlier))} {name}", BOLD), indent=7)
 
 
 def print_tasks(page: Page, graph: dict[str, Any], *, brief: bool) -> None:
@@ -99,7 +122,7 @@ def print_overview(page: Page, kernels: list[Row], most: int, gpu: str | None) -
     if gpu:
         basis = basis if is_counted else "measured" if is_timed else "not counted,"
         basis += f" on the GPU ({gpu})"
-    page.line((f"warplens: {launches} of {counted(len(kernels), 'kernel')}, {basis}", BOLD))
+    page.heading((f"warplens: {launches} of {counted(len(kernels), 'kernel')}, {basis}", BOLD))
     page.line()
     if is_only_timed:
         measured.print_overview(page, kernels, most)

@@ -1,5 +1,6 @@
 """Plain text for terminals. Only `Page` emits escapes; users' text never does."""
 
+import itertools
 import os
 import re
 import sys
@@ -70,6 +71,7 @@ class Page:
         if os.environ.get("COLUMNS", "").isdecimal():
             columns = int(os.environ["COLUMNS"])
         self.width = min(max(columns or 80, 40), _WIDEST)
+        self._is_measured = bool(columns)
         self._heading_width = self.width if columns else _WIDEST  # whole lines suit grep
         self._styled = (
             terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
@@ -115,24 +117,42 @@ class Page:
         """`align` has `<` or `>` for each column. A title may have several lines.
 
         A first cell that would make the table too wide gets a line to itself. Under each row
-        goes its item of `below`.
+        goes its item of `below`. Columns that a terminal has no room for follow as another table.
         """
         body = [list(map(printable, row)) for row in rows]
         titles = [title.split("\n") for title in header]
         height = max(map(len, titles))
         head = list(zip(*([""] * (height - len(title)) + title for title in titles), strict=True))
         widths = [max(map(columns_of, column)) for column in zip(*head, *body, strict=True)]
-        room = self.width - indent - sum(width + 2 for width in widths[1:])
-        widths[0] = min(widths[0], max(room, *map(len, titles[0])))
+        least = max(map(len, titles[0]))
+        shown = self._columns_that_fit([least, *widths[1:]], indent)
+        room = self.width - indent - sum(width + 2 for width in widths[1:shown])
+        widths[0] = min(widths[0], max(room, least))
         for index, (first, *rest) in enumerate([*head, *body], -height):
             if columns_of(first) > widths[0]:
                 self.line(first, indent=indent)
                 first = ""
-            cells = zip([first, *rest], widths, align, strict=True)
+            cells = zip([first, *rest][:shown], widths, align, strict=False)
             text = "  ".join(pad(cell, width, right=side == ">") for cell, width, side in cells)
-            self.line((text.rstrip(), DIM if index < 0 else ""), indent=indent)
+            if text.strip() or index >= 0:
+                self.line((text.rstrip(), DIM if index < 0 else ""), indent=indent)
             if 0 <= index < len(below) and (note := below[index]):
                 self.line((clip(note, self.width - indent - 4), DIM), indent=indent + 4)
+        if shown < len(header):
+            self.line()
+            self.table(
+                [header[0], *header[shown:]],
+                ([row[0], *row[shown:]] for row in body),
+                align=align[0] + align[shown:],
+                indent=indent,
+            )
+
+    def _columns_that_fit(self, widths: Sequence[int], indent: int) -> int:
+        """At least two. In a pipe, rows stay whole for whatever reads them."""
+        if not self._is_measured:
+            return len(widths)
+        ends = itertools.accumulate(width + 2 for width in widths)
+        return max(2, sum(indent + end - 2 <= self.width for end in ends))
 
     def _render(self, span: Span) -> str:
         text = printable(_text(span))

@@ -70,6 +70,16 @@ def test_the_ranking_allows_for_the_next_path(traced):
     assert followed["after"] == ranking[-1]["after"]
 
 
+def test_a_line_of_serial_code_leads_to_its_stretch(traced):
+    program = Program()
+    program.main.work(1).fork("a.cpp:10", 1).work(5).fork("a.cpp:20", 1).work(1)
+    trace = traced(program)
+    with pytest.raises(WarplensError, match=r"around it:\n  a.cpp:10..a.cpp:20  \(stretch\)$"):
+        trace.whatif(parallelize={"a.cpp:14": 8})
+    with pytest.raises(WarplensError, match="nearest"):
+        trace.whatif(parallelize={"b.cpp:14": 8})
+
+
 def test_the_ranking_leaves_out_trifles(traced):
     program = Program()
     program.main.work(1000, "solve").work(1, "greet")

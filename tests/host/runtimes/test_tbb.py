@@ -71,7 +71,11 @@ def test_loops_can_be_split_for_more_cores(profile, profile_shapes, optimised):
     run = profile(optimised, 1, "automatic_loop")
     assert run.measure("automatic_loop")[1] > 17  # eight pieces
     assert any("--split-for" in row["message"] for row in run.caveats)
-    profile_shapes([optimised, 1], ["automatic_loop"], options=["--split-for", "32"])
+    run = profile_shapes([optimised, 1], ["automatic_loop"], options=["--split-for", "32"])
+    assert [row["message"] for row in run.caveats if row["kind"] == "partitioner"] == [
+        "TBB split this loop for the 32 cores of --split-for, so its parallelism is what it would "
+        "have on those."
+    ]
 
 
 def test_joins_that_cannot_be_seen_put_the_span_in_doubt(profile_shapes, optimised):

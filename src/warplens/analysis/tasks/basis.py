@@ -4,6 +4,8 @@ from warplens.analysis.tasks.graph import TaskGraph
 from warplens.analysis.tasks.targets import ON_THE_GPU
 from warplens.trace.reader import Reader
 
+_CLOCKS = {"hybrid": " as CPU time", "hardware cycles": " in hardware cycles"}
+
 
 def sentences(reader: Reader, graph: TaskGraph) -> list[str]:
     origins = {row["origin"] for row in graph.loaded.operations if row["kind"] in ON_THE_GPU}
@@ -13,8 +15,8 @@ def sentences(reader: Reader, graph: TaskGraph) -> list[str]:
     elif gpu := reader.manifest.gpu:
         return [f"Times were measured by CUPTI on {gpu}, and include its overhead."]
     elif reader.count("strands"):
-        clock = graph.loaded.facts.get("clock")
-        said.append(f"Host work is measured{f' (clock: {clock})' if clock else ''}.")
+        clock = _CLOCKS.get(graph.loaded.facts.get("clock", ""), "")
+        said.append(f"Host work is measured{clock}.")
     elif origins:
         said.append("The host's work is not in the graph; `warplens run --tasks` records it.")
     if "measured" in origins and not imports:

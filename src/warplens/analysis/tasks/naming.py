@@ -31,6 +31,11 @@ def find(targets: Targets, text: str) -> Target:
         raise TargetError(
             f"{text!r} could be any of {len(found)} targets. Choose one:{_listed(known, found)}"
         )
+    if around := [target for target in known if _encloses(target, text.strip())]:
+        raise TargetError(
+            f"nothing is spawned at {text!r}. For serial code there, name the stretch between the "
+            f"spawns around it:{_listed(known, around)}"
+        )
     nearest = _nearest(known, text.strip())
     raise TargetError(
         f"the trace has no region, spawn site, kernel or stretch {text!r}. "
@@ -80,6 +85,18 @@ def _is_bound(site: Target | None, text: str | None) -> bool:
     if site is None or text is None:
         return site is None and text in (None, "start", "end")
     return text == site.name or _is_at(site, text)
+
+
+def _encloses(target: Target, text: str) -> bool:
+    """Whether it is a stretch between two spawns in one file, with the line `text` between them."""
+    place = _PLACE.fullmatch(text)
+    if not place or not target.bounds:
+        return False
+    first, last = (
+        site.line if site and _is_at(site, f"{place[1]}:{site.line}") else None
+        for site in target.bounds[:2]
+    )
+    return bool(first and last and first < int(place[2]) < last)
 
 
 def _aliases(target: Target) -> list[str]:

@@ -65,7 +65,8 @@ class Capture:
             self._notes.append(Caveat("unseen", None, "work,span", _NO_LOG))
         if (size := self.spool.control.bytes) > _SLOW_LOG_BYTES:
             self._say(f"building the task graph from {size >> 20:,} MB of log")
-        written = Tables(writer, self.spool).write(self.ledger.next_id, self._notes)
+        tables = Tables(writer, self.spool, self._split_for)
+        written = tables.write(self.ledger.next_id, self._notes)
         self.ledger.write(writer, written)
         for file in sorted(written.files):
             scribe.keep_source(file)

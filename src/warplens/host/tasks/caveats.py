@@ -70,6 +70,16 @@ def of_trouble(trouble: Trouble, site: int | None, amount: int, run_ns: int) -> 
     return Caveat(trouble.name.lower(), site, doubts, message)
 
 
+def given_split(caveat: Caveat, cores: int | None) -> Caveat:
+    """The hooks advise --split-for, whether or not it was given."""
+    if caveat.kind != "partitioner" or not cores:
+        return caveat
+    return caveat._replace(
+        message=f"TBB split this loop for the {cores:,} cores of --split-for, so its parallelism "
+        "is what it would have on those."
+    )
+
+
 def of_cut_off(control: Control) -> Caveat:
     if control.error:
         cause = f"could not be written ({os.strerror(control.error)})"

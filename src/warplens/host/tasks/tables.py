@@ -33,8 +33,8 @@ class Written:
 
 
 class Tables:
-    def __init__(self, writer: Writer, spool: Spool) -> None:
-        self._writer, self._spool = writer, spool
+    def __init__(self, writer: Writer, spool: Spool, split_for: int | None = None) -> None:
+        self._writer, self._spool, self._split_for = writer, spool, split_for
         self._names = Names(spool.folder / "names")
         self._tracks: list[tuple[int, ...]] = []
         self._used_sites: set[int] = set()
@@ -104,7 +104,7 @@ class Tables:
         totals = {name: int(column[0]) for name, column in batch["totals"].items()}
         troubles = self._troubles(batch)
         self._written.next_id = totals["next_id"]
-        found = [*notes, *self._names.caveats]
+        found = [*notes, *(caveats.given_split(c, self._split_for) for c in self._names.caveats)]
         if self._spool.was_cut_off:  # which explains all that is unfinished
             found.append(caveats.of_cut_off(self._spool.control))
         else:
