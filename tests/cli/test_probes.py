@@ -17,6 +17,15 @@ def test_bundled_probes_are_listed(warplens_cli):
     assert {"instructions", "memory-trace", "inject-fault"} < {line.split()[0] for line in lines}
 
 
+def test_a_bundled_probe_is_printed_to_start_from(warplens_cli, source, tmp_path):
+    (tmp_path / "mine.py").write_text(warplens_cli("probes", "bank-conflicts").stdout)
+    own, bundled = (
+        warplens_cli("instrument", source, "--probe", name)
+        for name in ("mine.py", "bank-conflicts")
+    )
+    assert own.returncode == 0 and own.stdout == bundled.stdout
+
+
 def test_every_kernel_is_rewritten(warplens_cli, source, tmp_path):
     done = warplens_cli("instrument", "--probe", "blocks", "memory-trace", source, "-o", "out.ptx")
     assert (done.returncode, done.stdout) == (0, "")

@@ -3,13 +3,14 @@
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 from importlib import metadata
 
 import pytest
 
-from tests.analysis.traces import KERNEL, copy, record, recording
+from tests.analysis.traces import KERNEL, SOURCE, copy, record, recording
 from warplens.host.journal import LaunchRecord
 
 
@@ -37,6 +38,24 @@ def test_query_prints_a_table(warplens_cli, trace):
         "     2  ok       NULL",
         "     3  not_run  NULL",
     ]
+
+
+def test_json_is_short_for_its_format(warplens_cli, trace):
+    assert json.loads(warplens_cli("query", trace, "SELECT 1 a", "--json").stdout) == [{"a": 1}]
+
+
+def test_a_report_can_be_of_some_kernels(warplens_cli, trace):
+    report = json.loads(warplens_cli("report", trace, "--kernels", "^copy$", "--json").stdout)
+    assert [kernel["kernel"] for kernel in report["kernels"]] == [KERNEL]
+    assert [finding["kind"] for finding in report["findings"]] == ["uncoalesced"]
+
+
+def test_diff_shows_an_edit_at_the_end_of_a_long_line(warplens_cli, tmp_path):
+    for name, stride in ("before", 32), ("after", 1):
+        line = f"out[t] = {'1 * ' * 30}in[t * {stride}];"
+        record(tmp_path / name, stride, source=SOURCE.replace("out[t] = in[t * stride];", line))
+    text = warplens_cli("diff", "before", "after").stdout
+    assert re.search(r"- \.\.\..*in\[t \* 32];\n +\+ \.\.\..*in\[t \* 1];", text)
 
 
 EVERY_TYPE = """SELECT sum(2)::HUGEINT h, 1.50 d, 'nan'::DOUBLE n, true b, [1, NULL] l, {'x': 1} s,

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from warplens.cli.run_naming import default_trace
+
 SAXPY = Path(__file__).parent.parent / "programs" / "runtime" / "saxpy.cu"
 WARPLENS = Path(sys.executable).with_name("warplens")
 
@@ -38,6 +40,7 @@ def test_status_output_and_default_names(saxpy, warplens_cli, profiled, tmp_path
         assert (done.stdout, done.returncode) == ("cudaSuccess 2304\n", status)
         assert "4 launches" in done.stderr
     assert names_in(tmp_path) == ["saxpy.2.warplens", "saxpy.warplens"]
+    assert "warplens diff saxpy.warplens saxpy.2.warplens" in done.stderr
     assert profiled("saxpy.warplens") == [True] * 4
 
 
@@ -190,3 +193,18 @@ def test_demo_in_a_folder_that_cannot_be_written(warplens_cli, tmp_path):
     done = warplens_cli("demo", cwd="/proc", env=os.environ | {"TMPDIR": str(tmp_path)})
     (trace,) = tmp_path.glob("*/demo.warplens")
     assert done.returncode == 0 and f"warplens report {trace}" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("./build/app --size 5", "app"),
+        ("python3.12 -u src/train.py data.py", "train"),
+        ("/opt/bin/python -m pytest test_a.py", "pytest"),
+        ("python -c pass a.py", "python"),
+        ("./pythonic a.py", "pythonic"),
+    ],
+)
+def test_a_trace_is_named_after_its_program_or_script(command, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert default_trace(command.split(), force=False) == (Path(f"{name}.warplens"), None)

@@ -9,19 +9,15 @@ from pathlib import Path
 import click
 
 from warplens.cli import arguments
+from warplens.cli.command import Command
+from warplens.cli.messages import working
 
 
-@click.command()
-@click.option(
-    "-o",
-    "--output",
-    type=arguments.PATH,
-    metavar="TRACE",
-    help="Where to write the trace [default: demo.warplens]",
-)
+@click.command(cls=Command)
+@arguments.output_trace("The trace to write [default: demo.warplens]")
 @arguments.force
 def demo(output: Path | None, force: bool) -> None:
-    """Profile a bundled example. It needs no compiler and no GPU."""
+    """Profile a bundled example, with no compiler and no GPU."""
     from warplens import demo as example
     from warplens.trace import TraceError, manifest
     from warplens.view.terminal import print_summary
@@ -30,13 +26,14 @@ def demo(output: Path | None, force: bool) -> None:
     path = output or Path("demo.warplens")
     with contextlib.suppress(TraceError):
         force |= manifest.load(path).command == example.COMMAND  # it holds nothing to lose
-    try:
-        launches = example.record(path, force=force, simulate=True)
-    except manifest.Unwritable:
-        if output:
-            raise
-        path = tempfile.mkdtemp(prefix="warplens-") / path
-        launches = example.record(path, force=False, simulate=True)
+    with working("running the example's kernels"):
+        try:
+            launches = example.record(path, force=force, simulate=True)
+        except manifest.Unwritable:
+            if output:
+                raise
+            path = tempfile.mkdtemp(prefix="warplens-") / path
+            launches = example.record(path, force=False, simulate=True)
 
     page = Page()
     page.paragraph(

@@ -10,6 +10,8 @@ from pathlib import Path
 import click
 
 from warplens.cli import arguments
+from warplens.cli.command import Command
+from warplens.cli.messages import working
 
 
 def _percentage(_: click.Context, __: click.Parameter, text: str | None) -> Fraction | None:
@@ -20,9 +22,15 @@ def _percentage(_: click.Context, __: click.Parameter, text: str | None) -> Frac
     return Fraction(number[1])
 
 
-@click.command()
-@click.argument("before", type=arguments.PATH)
-@click.argument("after", type=arguments.PATH)
+@click.command(
+    cls=Command,
+    examples={
+        "warplens diff before after": "What a change fixed, and what it broke",
+        "warplens diff main branch --fail-over 2": "In CI, fail if a kernel got 2% worse",
+    },
+)
+@click.argument("before", type=arguments.Trace())
+@click.argument("after", type=arguments.Trace())
 @click.option(
     "--fail-over",
     "percent",
@@ -32,14 +40,22 @@ def _percentage(_: click.Context, __: click.Parameter, text: str | None) -> Frac
 )
 @arguments.as_json
 def diff(before: Path, after: Path, percent: Fraction | None, as_json: bool) -> None:
-    """Compare two traces by kernel, by line, by finding and by spawn site."""
+    """Compare two traces.
+
+    It goes by kernel, by source line, by finding and by spawn site, and follows lines that an edit
+    has moved.
+    """
     from warplens.analysis import diff as analysis
     from warplens.analysis.gate import gate
     from warplens.analysis.trace import open_reader
     from warplens.view.diff import print_diff, print_gate
     from warplens.view.text import Page
 
-    with closing(open_reader(before)) as old, closing(open_reader(after)) as new:
+    with (
+        working(f"comparing {before} with {after}"),
+        closing(open_reader(before)) as old,
+        closing(open_reader(after)) as new,
+    ):
         difference = analysis.diff(old, new)
         if percent is not None:
             difference["gate"] = gate(difference, old.manifest, new.manifest, percent)

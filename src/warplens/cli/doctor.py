@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import click
 
+from warplens.cli.command import Command
+
 _REINSTALL = "Install warplens again, with a C++17 compiler on PATH."
 _GET_TOOLKIT = (
     "Put the CUDA toolkit's bin folder on PATH, or install warplens with its `{extra}` extra: "
@@ -35,7 +37,7 @@ class Check(NamedTuple):
     required: bool = False
 
 
-@click.command()
+@click.command(cls=Command)
 def doctor() -> None:
     """Show what is installed, what is missing and how to get it.
 

@@ -4,12 +4,24 @@ import sys
 
 import click
 
+from warplens.cli import choices
+from warplens.cli.command import Command
 
-@click.command()
-@click.argument("name", required=False, metavar="[NAME|FILE]")
+
+@click.command(
+    cls=Command,
+    examples={
+        "warplens gpus a100 > mine.toml": "Start a GPU of your own, for --simulate mine.toml",
+        "warplens gpus a100 --keys": "What --set and --sweep can change, with the A100's values",
+    },
+)
+@click.argument("name", required=False, metavar="[GPU]", shell_complete=choices.gpus)
 @click.option("--keys", is_flag=True, help="List every setting, with its range and its meaning.")
 def gpus(name: str | None, keys: bool) -> None:
-    """List the GPUs that can be simulated, or print one's TOML to copy and edit."""
+    """List the GPUs that can be simulated.
+
+    Given one, by its name or its file, this prints its TOML to copy and edit.
+    """
     from warplens.timing import gpu, peaks
     from warplens.timing.settings import SETTINGS
     from warplens.view.text import BOLD, DIM, Page, number

@@ -6,18 +6,20 @@ from pathlib import Path
 import click
 
 from warplens.cli import arguments
+from warplens.cli.command import Command
+from warplens.cli.messages import working
 
 
-@click.command("import")
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=arguments.PATH)
-@click.option(
-    "-o",
-    "--output",
-    metavar="TRACE",
-    required=True,
-    type=arguments.PATH,
-    help="The trace to write.",
+@click.command(
+    "import",
+    cls=Command,
+    examples={
+        "warplens import trace.json -o step": "A PyTorch profile, for report and whatif",
+        "warplens import gpgpusim_visualizer.log.gz -o old": "A GPGPU-Sim run, for view",
+    },
 )
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=arguments.PATH)
+@arguments.output_trace("The trace to write.", required=True)
 @arguments.force
 def import_(files: tuple[Path, ...], output: Path, force: bool) -> None:
     """Make a trace from a profiler's or a simulator's files.
@@ -33,6 +35,8 @@ def import_(files: tuple[Path, ...], output: Path, force: bool) -> None:
     from warplens.formats.importing import import_files
     from warplens.view.imported import print_summary
 
-    import_files(files, output, force=force)
-    with contextlib.closing(open_reader(output)) as reader:
-        print_summary(overview(reader, brief=True), output, overview_of(reader))
+    with working(f"importing {files[0] if len(files) == 1 else f'{len(files)} files'}"):
+        import_files(files, output, force=force)
+    with working(f"analysing {output}"), contextlib.closing(open_reader(output)) as reader:
+        source, graph = overview(reader, brief=True), overview_of(reader)
+    print_summary(source, output, graph)

@@ -6,25 +6,34 @@ from pathlib import Path
 import click
 
 from warplens.cli import arguments
+from warplens.cli.command import Command
+from warplens.cli.messages import working
 
 
-@click.command(context_settings={"ignore_unknown_options": True})  # SQL may start with --
+@click.command(
+    context_settings={"ignore_unknown_options": True},  # SQL may start with --
+    cls=Command,
+    examples={
+        'warplens query app.warplens "DESCRIBE lines"': "A view's columns",
+        'warplens query app.warplens "SELECT line, sum(global_sectors) FROM lines GROUP BY 1"': (
+            "Memory traffic by source line"
+        ),
+    },
+)
 @arguments.trace
 @click.argument("sql")
-@click.option(
-    "--format",
-    type=click.Choice(["table", "csv", "json"], case_sensitive=False),
-    default="table",
-    help="`json` is a list of objects.",
-)
-def query(trace: Path, sql: str, format: str) -> None:
+@arguments.format
+@arguments.as_json
+def query(trace: Path, sql: str, format: str, as_json: bool) -> None:
     """Query a trace with SQL, in DuckDB's dialect.
 
-    The main views are launches, lines, instructions and findings. `SHOW TABLES` lists them all,
-    and `DESCRIBE lines` a view's columns.
+    The main views are launches, lines, instructions, findings, probe_counters and sites. `SHOW
+    TABLES` lists them all. JSON is a list of objects.
     """
     from warplens.analysis import open_trace
     from warplens.view import results
 
     with open_trace(trace) as opened:
-        results.WRITERS[format](opened.stream(sql), sys.stdout)
+        with working("running the query"):
+            result = opened.stream(sql)
+        results.WRITERS["json" if as_json else format](result, sys.stdout)

@@ -2,20 +2,30 @@
 
 import contextlib
 import json
+import re
 import sys
 from pathlib import Path
 
 import click
 
 from warplens.cli import arguments
+from warplens.cli.command import Command
+from warplens.cli.messages import working
 from warplens.errors import WarplensError
 from warplens.view.text import Page, counted
 
 _HTML = (".html", ".htm")
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    examples={
+        "warplens report app.warplens --kernels gemm": "One kernel of many",
+        "warplens report app.warplens --html app.html": "A file to send to someone",
+    },
+)
 @arguments.trace
+@click.option("--kernels", metavar="REGEX", help="Show only kernels whose name has a match.")
 @arguments.as_json
 @click.option(
     "--html",
@@ -27,9 +37,8 @@ _HTML = (".html", ".htm")
     "--html-limit",
     type=click.IntRange(2, 500),
     default=20,
-    show_default=True,
     metavar="MB",
-    help="That file's greatest size. It says what it left out.",
+    help="That file's greatest size. It says what it left out [default: 20]",
 )
 @click.option(
     "--print-suppressions",
@@ -37,26 +46,36 @@ _HTML = (".html", ".htm")
     help="Print only an entry for each finding of --check, to paste into a file of suppressions.",
 )
 def report(
-    trace: Path, as_json: bool, html: Path | None, html_limit: int, print_suppressions: bool
+    trace: Path,
+    kernels: str | None,
+    as_json: bool,
+    html: Path | None,
+    html_limit: int,
+    print_suppressions: bool,
 ) -> None:
-    """Show a trace's findings, each kernel's figures, and its parallelism profile."""
+    """Show the findings, and each kernel's figures.
+
+    A trace that has them also shows its probes' results, cycles and parallelism profile.
+    """
     if print_suppressions and as_json:
         raise WarplensError("--print-suppressions and --json both print. Give one of them.")
+    if kernels is not None and (html or print_suppressions):
+        raise WarplensError("--kernels narrows only the printed report and --json.")
     if html:
         _write_page(trace, html, html_limit)
     if print_suppressions:
         _print_suppressions(trace)
     elif as_json or not html:
-        _print(trace, as_json)
+        _print(trace, arguments.kernel_pattern(kernels), as_json)
 
 
-def _print(trace: Path, as_json: bool) -> None:
+def _print(trace: Path, kernels: re.Pattern[str] | None, as_json: bool) -> None:
     from warplens.analysis import report as analysis
     from warplens.analysis.trace import open_reader
     from warplens.view.report import print_report
 
-    with contextlib.closing(open_reader(trace)) as reader:
-        content = analysis.report(reader)
+    with working(f"analysing {trace}"), contextlib.closing(open_reader(trace)) as reader:
+        content = analysis.report(reader, kernels)
     if as_json:
         print(json.dumps(content, indent=2))
     else:
@@ -89,7 +108,7 @@ def _write_page(trace: Path, output: Path, limit_mb: int) -> None:
         )
     if not output.parent.is_dir():
         raise WarplensError(f"cannot write {output}: there is no folder {output.parent}.")
-    with contextlib.ExitStack() as cleanup:
+    with working(f"writing {output}"), contextlib.ExitStack() as cleanup:
         html, left_out = standalone.report(open_all([subject(trace, cleanup)], cleanup), limit_mb)
     try:
         size = output.write_bytes(html.encode(errors="replace"))

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from warplens.cli import arguments
+from warplens.cli import arguments, choices
+from warplens.cli.command import Command
 from warplens.cli.messages import say
 from warplens.collector import collector_paused
 from warplens.errors import WarplensError
@@ -23,11 +24,20 @@ if TYPE_CHECKING:
     from warplens.timing.sweep import Point, Runner, Sweep
 
 
-@click.command()
+@click.command(
+    sections={"--output": "Storing the results, with detail for the viewer"},
+    instead={"--simulate": "Choose the GPU with --gpu."},
+    cls=Command,
+    examples={
+        "warplens simulate app.warplens --gpu h100": "The same launches on another GPU",
+        "warplens simulate app.warplens --sweep l2.sets=16,64,256": "What a larger cache would do",
+    },
+)
 @arguments.trace
 @click.option(
     "--gpu",
-    metavar="NAME|FILE",
+    metavar="GPU",
+    shell_complete=choices.gpus,
     help="A bundled GPU (see `warplens gpus`) or a TOML file [default: the trace's own]",
 )
 @arguments.settings
@@ -36,25 +46,15 @@ if TYPE_CHECKING:
     "swept",
     multiple=True,
     metavar="KEY=A,B,...",
+    shell_complete=choices.settings,
     help="Replay with each of these values. Several give every combination.",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run the sweep on this Dask cluster.")
-@click.option(
-    "-o",
-    "--output",
-    type=arguments.PATH,
-    metavar="TRACE",
-    help="Write a copy of the trace with the new results.",
-)
+@arguments.format
+@arguments.as_json
+@arguments.output_trace("Write a copy of the trace with the new results.")
 @arguments.force
 @arguments.detail
-@click.option(
-    "--format",
-    type=click.Choice(["table", "csv", "json"], case_sensitive=False),
-    default="table",
-    help="How to print the results.",
-)
-@arguments.as_json
 def simulate(
     trace: Path,
     gpu: str | None,
@@ -69,9 +69,10 @@ def simulate(
     format: str,
     as_json: bool,
 ) -> None:
-    """Replay a trace on another GPU, or with other settings, without the program.
+    """Replay a trace on another GPU, or with other settings.
 
-    TRACE comes from `warplens run --simulate`, or is an imported Accel-Sim trace.
+    The program does not run again. TRACE comes from `warplens run --simulate`, or is an imported
+    Accel-Sim trace.
     """
     # Arrow imports NumPy, whose BLAS would start a spinning thread for each core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -7,12 +7,23 @@ from pathlib import Path
 import click
 
 from warplens.cli import arguments
+from warplens.cli.command import Command
 
 _MOST_TRACES = 16
 
 
-@click.command()
-@click.argument("traces", metavar="TRACE...", nargs=-1, required=True, type=arguments.PATH)
+@click.command(
+    cls=Command,
+    examples={
+        "warplens view before after": "Two traces, to compare",
+        "warplens view app.warplens --no-browser --port 8642": (
+            "On a server, behind ssh -L 8642:localhost:8642"
+        ),
+    },
+)
+@click.argument(
+    "traces", metavar="TRACE...", nargs=-1, required=True, type=arguments.Trace(or_file=True)
+)
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),

@@ -7,6 +7,8 @@ from pathlib import Path
 import click
 
 from warplens.cli import arguments
+from warplens.cli.command import Command
+from warplens.cli.messages import working
 
 _Changes = list[tuple[str, float]]
 
@@ -26,21 +28,31 @@ def _changes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
     return changes
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    examples={
+        "warplens whatif app.warplens": "What to fix first, with the targets' names",
+        "warplens whatif app.warplens --parallelize solve=8 --cores 16": (
+            "If the region `solve` ran in 8 parts, on 16 cores"
+        ),
+        "warplens whatif app.warplens --speedup gemm=2": "If the kernel `gemm` were twice as fast",
+    },
+)
 @arguments.trace
 @click.option(
     "--speedup",
     multiple=True,
     metavar="TARGET=FACTOR",
     callback=_changes,
-    help="Shrink a target's work.",
+    help="Divide a target's work by FACTOR. It may be repeated.",
 )
 @click.option(
     "--parallelize",
+    "--parallelise",
     multiple=True,
     metavar="TARGET=FACTOR",
     callback=_changes,
-    help="Keep a target's work, and shrink its part of the span.",
+    help="Keep a target's work, and share it among FACTOR parallel parts. It may be repeated.",
 )
 @click.option(
     "--cores", type=int, metavar="N", help="Predict the time on N cores [default: the run's]"
@@ -49,17 +61,18 @@ def _changes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
 def whatif(
     trace: Path, speedup: _Changes, parallelize: _Changes, cores: int | None, as_json: bool
 ) -> None:
-    """Predict what a change would gain, or rank what is worth fixing.
+    """Rank what is worth fixing, or predict what a change would gain.
 
-    TARGET is a region's or a kernel's name, FILE:LINE of a spawn site, or any other name that the
-    ranking gives.
+    TRACE comes from `warplens run --tasks`, from any CUDA run, or from an imported timeline. TARGET
+    is a region's or a kernel's name, FILE:LINE of a spawn site, or any other name that the ranking
+    gives.
     """
     from warplens.analysis.tasks import whatif as analysis
     from warplens.analysis.trace import open_reader
     from warplens.view.tasks_changes import print_whatif
     from warplens.view.text import Page
 
-    with contextlib.closing(open_reader(trace)) as reader:
+    with working(f"analysing {trace}"), contextlib.closing(open_reader(trace)) as reader:
         result = analysis.whatif(reader, speedup, parallelize, cores)
     if as_json:
         print(json.dumps(result, indent=2))
