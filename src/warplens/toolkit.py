@@ -20,10 +20,15 @@ from pathlib import Path
 from warplens import cache
 from warplens.errors import WarplensError
 
+OLDEST_TARGET = 75
+"""CUDA 13 compiles for nothing older, and any newer GPU runs this one's PTX."""
+FLAG_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+
 _SYSTEM_TOOLKIT = Path("/usr/local/cuda")
 _CANCEL_CHECK_SECONDS = 0.02
 _TARGET = re.compile(r"^(\s*\.target\s+)(?:sm|compute)_(\d+)([a-z]?)", re.MULTILINE)
 _VERSION = re.compile(r"^(\s*\.version\s+)[\d.]+", re.MULTILINE)
+_TOO_NEW = re.compile(r"Unsupported \.version .* current version is '([\d.]+)'")
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -71,6 +76,12 @@ def nvcc_command() -> list[str]:
     return command
 
 
+def inputs_of(rule: bytes) -> list[Path]:
+    """The files that a compilation has read, from the make rule that `nvcc -MD` wrote."""
+    names = re.findall(rb"(?:\\ |\S)+", rule.partition(b" : ")[2].replace(b"\\\n", b" "))
+    return [Path(os.fsdecode(name.replace(b"\\ ", b" "))) for name in names]
+
+
 def resources(
     ptx_text: str, kernel: str, arch: str, cancel: threading.Event | None = None
 ) -> Resources | None:
@@ -105,12 +116,19 @@ def assemble(
     text, arch = _retarget(text, arch)
     command = [str(ptxas), f"-arch={arch}", *options]
     report, cubin = _run(command, text, cancel)
-    if newest := re.search(r"Unsupported \.version .* current version is '([\d.]+)'", report):
-        text = _VERSION.sub(rf"\g<1>{newest[1]}", text, count=1)
+    if older := with_supported_version(text, report):
+        text = older
         report, cubin = _run(command, text, cancel)
     if "Unresolved extern" in report:
         return _run([*command, "--compile-only"], text, cancel)
     return report, cubin
+
+
+def with_supported_version(text: str, complaint: str) -> str | None:
+    """The PTX under an older `.version`, if that is what ptxas or the driver has asked for."""
+    newest = _TOO_NEW.search(complaint)
+    older = _VERSION.sub(rf"\g<1>{newest[1]}", text, count=1) if newest else text
+    return None if older == text else older
 
 
 def _retarget(text: str, arch: str) -> tuple[str, str]:

@@ -1,5 +1,10 @@
 """A thread of the program and the call that it is making, whatever the API."""
 
+import traceback
+import typing
+from collections.abc import Callable
+from typing import Any
+
 from warplens.engine.memory import Allocation
 from warplens.host.channel import Channel
 from warplens.host.client import Client
@@ -37,6 +42,10 @@ class Caller:
         journal = self.context.journal
         if public_name and journal.probes and journal.probes.watch_api:
             journal.probes.api_call(journal, public_name, self.context.process, self.thread, status)
+
+    def report_bug(self) -> None:
+        """The exception that is being handled is none that a call should raise."""
+        self.context.journal.refuse(f"{self.name} met a bug in warplens:\n{traceback.format_exc()}")
 
     def note_origin(self, allocation: Allocation) -> None:
         """This call has made it, and the program is to free it."""
@@ -83,3 +92,9 @@ class Caller:
             self.entry.awaited += operation.frontier.values()
         else:
             self._waits.add(operation.frontier)
+
+
+def readers_of(handler: Callable[..., object], plain: object = None) -> list[Any]:
+    """For each parameter after the caller, the function that it is `Annotated` with, or `plain`."""
+    _, *parameters, _ = handler.__annotations__.values()
+    return [(typing.get_args(parameter) or [plain])[-1] for parameter in parameters]

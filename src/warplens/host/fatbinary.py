@@ -3,6 +3,7 @@
 Their layout is not documented, so the tests compare what comes out with `cuobjdump`'s answer.
 """
 
+import re
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -58,6 +59,15 @@ class Image(NamedTuple):
             return self.target == capability
         is_portable = self.is_ptx and not self.suffix
         return self.target <= capability and (is_portable or self.target // 10 == capability // 10)
+
+
+def reader_of(data: bytes) -> Read:
+    return lambda start, size: data[start : start + size]
+
+
+def containers_in(data: bytes) -> list[int]:
+    """Their offsets in a fat binary, an object file or an archive."""
+    return [found.start() for found in re.finditer(re.escape(CONTAINER_START), data)]
 
 
 def containers(read: Read, wrapper: int) -> list[int]:

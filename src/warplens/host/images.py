@@ -11,7 +11,8 @@ from warplens.errors import WarplensError
 from warplens.host import fatbinary
 from warplens.host.channel import Channel
 
-_ELF, _ARCHIVE = b"\x7fELF", b"!<arch>"
+ELF_START = b"\x7fELF"
+_ARCHIVE_START = b"!<arch>"
 _CUBIN = re.compile(rb"\x7fELF.{14}\xbe\0", re.DOTALL)  # by its e_machine
 _VERSION = re.compile(r"^[ \t]*\.version\b", re.MULTILINE)
 _NO_PTX = (
@@ -32,7 +33,7 @@ def at(channel: Channel, address: int, target: int) -> list[str]:
     """The texts in an image whose size the program does not say."""
     text = channel.load_text(address)
     start = text[:4]  # no magic number has a zero byte
-    if start == _ELF:
+    if start == ELF_START:
         raise NoPtx(_NO_PTX)
     if start == fatbinary.WRAPPER_START:
         return _texts(channel.load, fatbinary.containers(channel.load, address), target)
@@ -45,12 +46,9 @@ def within(data: bytes, target: int) -> list[str]:
     """The texts in PTX, a fat binary, an object file or an archive."""
     if is_cubin(data):
         raise NoPtx(_NO_PTX)
-    if data.startswith((fatbinary.CONTAINER_START, _ELF, _ARCHIVE)):
-        containers = [
-            found.start() for found in re.finditer(re.escape(fatbinary.CONTAINER_START), data)
-        ]
+    if data.startswith((fatbinary.CONTAINER_START, ELF_START, _ARCHIVE_START)):
         try:
-            return _texts(lambda start, size: data[start : start + size], containers, target)
+            return _texts(fatbinary.reader_of(data), fatbinary.containers_in(data), target)
         except struct.error:
             raise WarplensError("it is cut short.") from None
     text = data.partition(b"\0")[0].decode(errors="surrogateescape")

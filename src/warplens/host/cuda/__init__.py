@@ -17,7 +17,7 @@ from warplens.host.cuda import (  # noqa: F401
 )
 from warplens.host.cuda.calls import serve
 from warplens.host.cuda.graphs import (  # noqa: F401
-    capturing,
+    capture_calls,
     nodes,
     running,
     structure,

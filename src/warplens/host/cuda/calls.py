@@ -9,8 +9,6 @@ import functools
 import os
 import re
 import struct
-import traceback
-import typing
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -193,9 +191,8 @@ def api(*names: str, despite_fault: bool = False) -> Callable[[Handler], Handler
     """Register a handler. Once a kernel has faulted, most calls fail without reaching theirs."""
 
     def register(handler: Handler) -> Handler:
-        _, *parameters, _ = handler.__annotations__.values()
-        readers = [(typing.get_args(parameter) or [None])[-1] for parameter in parameters]
-        _entries.update(dict.fromkeys(names, _Entry(handler, readers, despite_fault)))
+        entry = _Entry(handler, core.readers_of(handler), despite_fault)
+        _entries.update(dict.fromkeys(names, entry))
         return handler
 
     return register
@@ -270,9 +267,7 @@ def serve(runtime: Runtime, channel: Channel, thread: int) -> None:
         except ConnectionError:
             raise
         except Exception:
-            context.journal.refuse(
-                f"{caller.name} met a bug in warplens:\n{traceback.format_exc()}"
-            )
+            caller.report_bug()
             status = Status.UNKNOWN
         if caller.is_driver:
             status = for_driver(status)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,9 +14,7 @@ from warplens.host import fatbinary, images
 from warplens.host.channel import Channel
 from warplens.host.probing.target import Unprobeable
 
-_ELF = b"\x7fELF"
 _ELF_HEADER = struct.Struct("<32x2Q6x4H2x")
-_CONTAINER = re.compile(re.escape(fatbinary.CONTAINER_START))
 _NO_PTX = (
     "it has only machine code, and no PTX. Try --level sass or, if you build it, add the PTX for "
     "this GPU, as -arch=sm_{capability} does"
@@ -32,7 +29,7 @@ class Part:
     wrapper: int = 0
 
     def reader(self, channel: Channel) -> fatbinary.Read:
-        return channel.load if self.wrapper else lambda start, size: self.data[start : start + size]
+        return channel.load if self.wrapper else fatbinary.reader_of(self.data)
 
 
 @dataclass(eq=False)
@@ -69,7 +66,7 @@ class Binary:
 
 def part_at(channel: Channel, address: int) -> Part:
     """The program may free an image once it is loaded, unless its compiler embedded it."""
-    start = channel.load(address, len(_ELF))
+    start = channel.load(address, len(images.ELF_START))
     if start == fatbinary.WRAPPER_START:
         if channel.locate(address)[0]:
             return Part(wrapper=address)
@@ -78,7 +75,7 @@ def part_at(channel: Channel, address: int) -> Part:
         return Part(b"".join(part_at(channel, each).data for each in containers))
     if start == fatbinary.CONTAINER_START[: len(start)]:
         return Part(channel.load(address, fatbinary.size_of(channel.load, address)))
-    if start == _ELF:
+    if start == images.ELF_START:
         return Part(channel.load(address, _size_of(channel.load(address, _ELF_HEADER.size))))
     return Part(channel.load_text(address))
 
@@ -116,7 +113,7 @@ def _texts(part: Part, channel: Channel, capability: int, target: int, offers: P
     read = part.reader(channel)
     if part.wrapper:
         containers = fatbinary.containers(read, part.wrapper)
-    elif not (containers := [found.start() for found in _CONTAINER.finditer(data)]):
+    elif not (containers := fatbinary.containers_in(data)):
         return images.within(data, target)
     try:
         each = (_source(list(fatbinary.images(read, at)), capability, target) for at in containers)

@@ -6,7 +6,7 @@ import contextlib
 import struct
 from collections.abc import Iterator, Sequence
 
-from warplens.host.gpu import launching
+from warplens.host.gpu import substitution
 from warplens.host.gpu.calls import Call, watches
 from warplens.host.gpu.context import Context
 from warplens.host.gpu.driver import WORD, Argument, Driver, word_of, words_of
@@ -206,7 +206,7 @@ def launch(call: Call) -> None:
     if shadow and not shadow.excuse:
         flight = _Flight(call, shadow)
         issue, clean_up = flight.issue, flight.clean_up
-        launching.launch(call, shadow.context, stream, flight.shapes, issue, clean_up)
+        substitution.launch(call, shadow.context, stream, flight.shapes, issue, clean_up)
     elif call.forward() and process.logbook.probes:
         excuse = shadow.excuse if shadow else "warplens did not see it being instantiated"
         process.logbook.journal.warn(f"a graph's kernels ran without probes: {excuse}.")

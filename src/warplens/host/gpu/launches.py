@@ -2,7 +2,7 @@
 
 import struct
 
-from warplens.host.gpu import launching
+from warplens.host.gpu import substitution
 from warplens.host.gpu.calls import Call, watches
 from warplens.host.gpu.kernels import Shape
 
@@ -39,6 +39,6 @@ def _launch(call: Call, place: int, *sizes: int, stream: int) -> None:
     shape = Shape(call.arguments[place], (x, y, z), (width, height, depth), shared_bytes)
     stream = call.stream(stream)
     if shape.function and (context := call.process.context_of(call.driver, stream)):
-        launching.launch(
+        substitution.launch(
             call, context, stream, [shape], lambda copies: call.forward({place: copies[0] or 0})
         )

@@ -1,8 +1,6 @@
 """Has the driver compile PTX."""
 
-import re
-
-from warplens import ptx, sass
+from warplens import ptx, sass, toolkit
 from warplens.host.gpu.driver import WORD, Driver, word_of
 from warplens.host.probing.target import Unprobeable
 
@@ -10,8 +8,6 @@ _MOST_REGISTERS, _ERROR_LOG, _ERROR_LOG_BYTES = 0, 5, 6  # of CUjit_option
 _LINE_INFO = 13
 _PTX_INPUT = 1
 _LOG_BYTES = 4096
-_VERSION = re.compile(r"^(\s*\.version\s+)[\d.]+", re.MULTILINE)
-_NEWEST = re.compile(r"Unsupported \.version .* current version is '([\d.]+)'")
 
 
 def compile_module(driver: Driver, text: str, most_registers: int = 255) -> int:
@@ -24,8 +20,8 @@ def compile_module(driver: Driver, text: str, most_registers: int = 255) -> int:
     if not status:
         return word_of(module)
     said = log.partition(b"\0")[0].decode(errors="replace")
-    if (newest := _NEWEST.search(said)) and f".version {newest[1]}\n" not in text:
-        return compile_module(driver, _VERSION.sub(rf"\g<1>{newest[1]}", text, 1), most_registers)
+    if older := toolkit.with_supported_version(text, said):
+        return compile_module(driver, older, most_registers)
     cause = next(iter(said.strip().splitlines()), "") or driver.name_of(status)
     raise Unprobeable(f"the driver cannot compile it with probes in it: {cause}")
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from importlib import resources
 from typing import NamedTuple
 
 import numpy as np
 
+from warplens.host.installation import installed
 from warplens.host.probing.rings import Slots
 from warplens.host.probing.target import Integers
 from warplens.probe.core.layout import Layout, Row
@@ -42,7 +42,7 @@ def pack(layout: Layout, slots: Slots) -> Packed:
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    library = ctypes.CDLL(str(resources.files("warplens.host.probing") / "libwarplens-records.so"))
+    library = ctypes.CDLL(str(installed("libwarplens-records.so", "warplens.host.probing")))
     pointer, count = ctypes.c_void_p, ctypes.c_uint64
     library.pack.argtypes = pointer, count, count, pointer, pointer, pointer, pointer
     library.pack.restype = count

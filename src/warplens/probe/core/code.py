@@ -208,11 +208,6 @@ class Code:
         """For code under a condition that is the same in all lanes."""
         self._scope.lanes = lanes
 
-    def site_lanes(self) -> Value:
-        """The mask of the lanes that came to the site, whichever of them are here."""
-        *_, outermost = self._scope.chain()
-        return self._lanes_of(outermost)
-
     def _lanes_of(self, scope: Scope) -> Value:
         if scope.lanes is None:
             if scope.has_parents_lanes and scope.parent:

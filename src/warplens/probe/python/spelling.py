@@ -3,22 +3,13 @@
 import re
 
 from warplens.probe.core import Mistake
-from warplens.probe.core.inspection import CLASSES, SPACES
+from warplens.probe.core.inspection import SPACES
 from warplens.probe.python.mistakes import nearest, require_one_of
 from warplens.ptx.lexicon import TYPE_SIZES
+from warplens.ptx.mnemonics import MNEMONICS
 
 TYPES = {*TYPE_SIZES, "pred", "bf16", "bf16x2", "tf32", "e4m3x2", "e5m2x2", "s16x2", "u16x2"}
 
-_UNCLASSED = (
-    "activemask alloca applypriority brkpt clusterlaunchcontrol createpolicy discard getctarank "
-    "griddepcontrol isspacep istypep mapa multimem nanosleep pmevent prefetch prefetchu "
-    "setmaxnreg stackrestore stacksave tcgen05 tensormap trap vmad vshl vshr"
-)
-_VIDEO = ("vabsdiff", "vadd", "vavrg", "vmax", "vmin", "vset", "vsub")
-_MNEMONICS = {
-    *" ".join([*CLASSES.values(), _UNCLASSED]).split(),
-    *(name + lanes for name in _VIDEO for lanes in ("", "2", "4")),
-}
 _MODIFIER_GROUPS = (
     # Arithmetic and comparisons
     "rn rna rz rm rp rs rni rzi rmi rpi approx full ftz noftz sat satfinite relu oob cc hi lo wide "
@@ -60,7 +51,7 @@ def opcode_words(opcode: str) -> list[str]:
     name, *modifiers = words = opcode.split(".")
     if _is_machine_code(opcode):
         return words
-    require_one_of("opcode", name, _MNEMONICS)
+    require_one_of("opcode", name, MNEMONICS)
     for word in (modifier.partition("::")[0] for modifier in modifiers):
         if word not in _MODIFIERS and not _is_shape_or_small_float(word):
             advice = nearest(word.lower(), _MODIFIERS) or ". To match any text, filter by where="

@@ -1,4 +1,4 @@
-"""Copies and fills. An asynchronous form has a stream as its last parameter."""
+"""The driver's copies and fills. An asynchronous form has a stream as its last parameter."""
 
 import ctypes
 from ctypes import c_int, c_size_t
@@ -8,13 +8,17 @@ from warplens.host.cuda import copies
 from warplens.host.cuda.calls import Caller, Pointer, api
 from warplens.host.cuda.status import require
 from warplens.host.cuda.textures import arrays
+from warplens.host.cuda.transfers import Copy, Direction, fill_box, move, stream_of
 from warplens.host.shapes import Extent, Pitched
 
 HOST, DEVICE, ARRAY, UNIFIED = range(1, 5)
 
-# As `cudaMemcpyKind`. Any other pair of sides is told by its addresses.
-_DIRECTIONS = {"HtoD": 1, "DtoH": 2, "DtoD": 3}
-_BY_ADDRESS = 4
+# Any other pair of sides is told by its addresses.
+_DIRECTIONS = {
+    "HtoD": Direction.HOST_TO_DEVICE,
+    "DtoH": Direction.DEVICE_TO_HOST,
+    "DtoD": Direction.DEVICE_TO_DEVICE,
+}
 _PLACE = (("type", c_int), ("host", c_size_t), ("device", c_size_t), ("array", c_size_t))
 
 
@@ -60,13 +64,13 @@ def place_of(caller: Caller, side: _Side2D | _Side3D, extent: Extent) -> Pitched
     return Pitched(start + side.x + (side.y + side.z * rows) * pitch, pitch, pitch * rows)
 
 
-def described(caller: Caller, given: Copy2D | Copy3D) -> copies.Copy:
+def described(caller: Caller, given: Copy2D | Copy3D) -> Copy:
     extent = Extent(given.width, given.height, given.depth)
     to, source = place_of(caller, given.to, extent), place_of(caller, given.source, extent)
-    return copies.Copy(to, source, extent, _BY_ADDRESS, given)
+    return Copy(to, source, extent, Direction.DEFAULT, given)
 
 
-def description(caller: Caller, copy: copies.Copy) -> Copy3D:
+def description(caller: Caller, copy: Copy) -> Copy3D:
     if isinstance(copy.given, Copy3D):
         return copy.given
     given = Copy3D(**copy.extent._asdict())
@@ -83,7 +87,7 @@ def description(caller: Caller, copy: copies.Copy) -> Copy3D:
 @api("cuMemcpy", "cuMemcpyHtoD_v2", "cuMemcpyDtoH_v2", "cuMemcpyDtoD_v2")
 @api("cuMemcpyAsync", "cuMemcpyHtoDAsync_v2", "cuMemcpyDtoHAsync_v2", "cuMemcpyDtoDAsync_v2")
 def copy(caller: Caller, to: int, source: int, size: int, stream: int) -> None:
-    direction = _DIRECTIONS.get(caller.name.removeprefix("cuMemcpy")[:4], _BY_ADDRESS)
+    direction = _DIRECTIONS.get(caller.name.removeprefix("cuMemcpy")[:4], Direction.DEFAULT)
     copies.copy(caller, to, source, size, direction, stream)
 
 
@@ -91,7 +95,7 @@ def copy(caller: Caller, to: int, source: int, size: int, stream: int) -> None:
 def copy_peer(
     caller: Caller, to: int, _: int, source: int, __: int, size: int, stream: int
 ) -> None:
-    copies.copy(caller, to, source, size, _DIRECTIONS["DtoD"], stream)
+    copies.copy(caller, to, source, size, Direction.DEVICE_TO_DEVICE, stream)
 
 
 @api("cuMemcpy2D_v2", "cuMemcpy2DUnaligned_v2", "cuMemcpy2DAsync_v2")
@@ -99,9 +103,7 @@ def copy_peer(
 def copy_box(caller: Caller, address: Pointer, stream: int) -> None:
     given = caller.load(address, Copy2D) if "2D" in caller.name else caller.load(address, Copy3D)
     box = described(caller, given)
-    copies.move(
-        caller, box.to, box.source, box.extent, _BY_ADDRESS, copies.stream_of(caller, stream)
-    )
+    move(caller, box.to, box.source, box.extent, Direction.DEFAULT, stream_of(caller, stream))
 
 
 @api("cuMemsetD8_v2", "cuMemsetD16_v2", "cuMemsetD32_v2")
@@ -117,5 +119,5 @@ def fill_2d(
 ) -> None:
     size = 4 if "D32" in caller.name else 2 if "D16" in caller.name else 1
     require(to % size == 0 and (height < 2 or (count * size <= pitch and pitch % size == 0)))
-    extent, stream_given = Extent(count * size, height), copies.stream_of(caller, stream)
-    copies.fill_box(caller, Pitched(to, pitch), value, extent, stream_given, size)
+    extent, stream_given = Extent(count * size, height), stream_of(caller, stream)
+    fill_box(caller, Pitched(to, pitch), value, extent, stream_given, size)

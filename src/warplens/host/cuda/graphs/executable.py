@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from warplens.host.cuda.calls import Caller
-from warplens.host.cuda.copies import Copy, Fill
 from warplens.host.cuda.graphs.memory import Allocate, Free
 from warplens.host.cuda.graphs.model import Child, Graph, Node, NodeType, Resource, Work
 from warplens.host.cuda.launches import KernelLaunch
 from warplens.host.cuda.runtime import Stream
 from warplens.host.cuda.status import Failure
+from warplens.host.cuda.transfers import Copy, Fill
 from warplens.host.operations import Operation
 
 AUTO_FREE = 1

@@ -5,7 +5,6 @@ import graphlib
 from collections.abc import Callable
 
 from warplens.host.cuda.calls import Caller, Flags, Int, Pointer, api
-from warplens.host.cuda.copies import Copy
 from warplens.host.cuda.graphs import parameters
 from warplens.host.cuda.graphs.arguments import (
     InExecutable,
@@ -22,6 +21,7 @@ from warplens.host.cuda.graphs.model import Child, Edges, Graph, Node, NodeType,
 from warplens.host.cuda.graphs.parameters import Reader
 from warplens.host.cuda.launches import CLUSTER, COOPERATIVE, KernelLaunch
 from warplens.host.cuda.status import Failure, Status, require
+from warplens.host.cuda.transfers import Copy
 
 _UNION = 16  # the offset of the parameters in `cudaGraphNodeParams`, and of a copy's in those
 _ATTRIBUTE_BYTES = 64

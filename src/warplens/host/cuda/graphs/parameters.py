@@ -18,6 +18,7 @@ from warplens.host.cuda.graphs.model import Child, Node, Work
 from warplens.host.cuda.launches import KernelLaunch
 from warplens.host.cuda.status import Status, require
 from warplens.host.cuda.streams import HostCall
+from warplens.host.cuda.transfers import Copy, Fill
 from warplens.host.shapes import Extent, Pitched
 
 Reader = Callable[..., Work]
@@ -102,42 +103,42 @@ def _buffer_of(caller: Caller, extra: int, most_bytes: int) -> bytes | None:
     return caller.channel.load(given[_BUFFER], min(size, most_bytes))
 
 
-def read_copy(caller: Caller, address: int, *_: int) -> copies.Copy:
+def read_copy(caller: Caller, address: int, *_: int) -> Copy:
     if caller.is_driver:
         given = caller.load(address, driver_copies.Copy3D)
         return _checked(caller, driver_copies.described(caller, given))
     return _checked(caller, copies.described(caller, caller.load(address, copies.Parameters3D)))
 
 
-def read_copy_1d(caller: Caller, to: int, source: int, size: int, way: int, *_: int) -> copies.Copy:
-    return _checked(caller, copies.Copy(Pitched(to), Pitched(source), Extent(size), signed(way)))
+def read_copy_1d(caller: Caller, to: int, source: int, size: int, way: int, *_: int) -> Copy:
+    return _checked(caller, Copy(Pitched(to), Pitched(source), Extent(size), signed(way)))
 
 
 def read_copy_to_symbol(
     caller: Caller, to: int, source: int, size: int, offset: int, way: int
-) -> copies.Copy:
+) -> Copy:
     return read_copy_1d(caller, copies.within_symbol(caller, to, offset, size), source, size, way)
 
 
 def read_copy_from_symbol(
     caller: Caller, to: int, source: int, size: int, offset: int, way: int
-) -> copies.Copy:
+) -> Copy:
     return read_copy_1d(caller, to, copies.within_symbol(caller, source, offset, size), size, way)
 
 
-def _checked(caller: Caller, copy: copies.Copy) -> copies.Copy:
+def _checked(caller: Caller, copy: Copy) -> Copy:
     require(copy.extent.size)
     copy.reach(caller)
     return copy
 
 
-def read_fill(caller: Caller, address: int, *_: int) -> copies.Fill:
+def read_fill(caller: Caller, address: int, *_: int) -> Fill:
     given = caller.load(address, _Fill)
     extent = Extent(given.width * given.element_bytes, given.height)
     require(given.element_bytes in (1, 2, 4) and extent.size)
     require(given.height == 1 or extent.width <= given.pitch)
     to = Pitched(given.address, given.pitch)
-    fill = copies.Fill(to, given.value, extent, given.element_bytes)
+    fill = Fill(to, given.value, extent, given.element_bytes)
     fill.reach(caller)
     return fill
 
@@ -191,9 +192,9 @@ def describe(caller: Caller, node: Node) -> bytes:
     match work := node.work:
         case KernelLaunch():
             return _describe_kernel(caller, node, work)
-        case copies.Copy():
+        case Copy():
             return bytes((driver_copies if caller.is_driver else copies).description(caller, work))
-        case copies.Fill(to, value, extent, size):
+        case Fill(to, value, extent, size):
             return bytes(_Fill(to.address, to.pitch, value, size, extent.width // size, extent[1]))
         case HostCall(function, data):
             return words([function, data])

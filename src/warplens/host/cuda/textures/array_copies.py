@@ -1,12 +1,13 @@
 """The copies that are only for arrays. Offsets within a row, and widths, are in bytes."""
 
 from warplens.host.cuda.calls import Caller, Int, api
-from warplens.host.cuda.copies import move, stream_of
 from warplens.host.cuda.status import Status, require
 from warplens.host.cuda.textures import arrays
+from warplens.host.cuda.transfers import Direction, move, stream_of
 from warplens.host.shapes import Extent, Pitched
 
-_FROM_HOST, _TO_HOST, _ON_DEVICE, _BY_ADDRESS = range(1, 5)
+_FROM_HOST, _TO_HOST = Direction.HOST_TO_DEVICE, Direction.DEVICE_TO_HOST
+_ON_DEVICE = Direction.DEVICE_TO_DEVICE
 
 
 def _rectangle(caller: Caller, handle: int, x: int, y: int, extent: Extent) -> Pitched:
@@ -27,7 +28,9 @@ def _linear(address: int, pitch: int, extent: Extent) -> Pitched:
 
 def _way(direction: int, with_host: int | None = None) -> int:
     """No array is on the host."""
-    require(direction in (with_host, _ON_DEVICE, _BY_ADDRESS), Status.INVALID_MEMCPY_DIRECTION)
+    require(
+        direction in (with_host, _ON_DEVICE, Direction.DEFAULT), Status.INVALID_MEMCPY_DIRECTION
+    )
     return direction
 
 

@@ -7,8 +7,6 @@ pointer, if there is one, and fails by raising `Failure`.
 
 import functools
 import struct
-import traceback
-import typing
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -161,9 +159,7 @@ _entries: dict[str, _Entry] = {}
 
 def api(*names: str) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
-        _, *parameters, _ = handler.__annotations__.values()
-        readers = [(typing.get_args(parameter) or [_word])[-1] for parameter in parameters]
-        _entries.update(dict.fromkeys(names, _Entry(handler, readers)))
+        _entries.update(dict.fromkeys(names, _Entry(handler, core.readers_of(handler, _word))))
         return handler
 
     return register
@@ -182,13 +178,12 @@ def serve(runtime: Runtime, channel: Channel, thread: int) -> None:
 
 def _answer(caller: Caller, words: Words) -> int:
     handler, readers = _entries.get(caller.name) or _entries["*"]
-    journal = caller.context.journal
     try:
         caller.result = handler(caller, *[read(caller, words) for read in readers]) or 0
     except Failure as failure:
         if failure.cause:
             message = f"{caller.name} fails with CL_{failure.status.name}: {failure.cause}"
-            journal.tell(message, topic=(caller.name, caller.site, failure.status))
+            caller.context.journal.tell(message, topic=(caller.name, caller.site, failure.status))
         return failure.status
     except OutOfMemory:
         return Status.MEM_OBJECT_ALLOCATION_FAILURE
@@ -197,6 +192,6 @@ def _answer(caller: Caller, words: Words) -> int:
     except ConnectionError:
         raise
     except Exception:
-        journal.refuse(f"{caller.name} met a bug in warplens:\n{traceback.format_exc()}")
+        caller.report_bug()
         return Status.OUT_OF_RESOURCES
     return Status.SUCCESS
