@@ -12,18 +12,12 @@
 #include "activity.h"
 #include "driver.h"
 #include "link.h"
+#include "wire.h"
 
 namespace warplens::gpu {
 namespace {
 
-bool send_all(int socket, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t sent = send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EINTR) return false;
-    bytes.remove_prefix(std::max<ssize_t>(sent, 0));
-  }
-  return true;
-}
+using wire::bytes_of, wire::send_all;
 
 bool receive_all(int socket, void* buffer, size_t size) {
   for (char* rest = static_cast<char*>(buffer); size;) {
@@ -38,13 +32,13 @@ bool receive_all(int socket, void* buffer, size_t size) {
 bool answer(int socket, std::int64_t word, std::string_view bytes = {}) {
   constexpr size_t kMostJoined = 4096;
   if (bytes.size() > kMostJoined) return answer(socket, word) && send_all(socket, bytes);
-  return send_all(socket, std::string(bytes_of(word)).append(bytes));
+  return send_all(socket, bytes_of(word).append(bytes));
 }
 
 std::string locate(void* address) {
   Dl_info found;
   if (!dladdr(address, &found)) return {};
-  return std::string(bytes_of(Word(address) - Word(found.dli_fbase))) + found.dli_fname;
+  return bytes_of(Word(address) - Word(found.dli_fbase)) + found.dli_fname;
 }
 
 // See `Code::Invoke` for what the words are.

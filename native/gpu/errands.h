@@ -14,9 +14,4 @@ struct Outcome {
 // Sends a request, and obeys orders until one says to return.
 Outcome run_errands(int socket, std::string_view request);
 
-template <typename T>
-std::string_view bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
 }  // namespace warplens::gpu

@@ -4,7 +4,6 @@
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -20,13 +19,14 @@
 
 #include "activity.h"
 #include "errands.h"
+#include "wire.h"
 
 namespace warplens::gpu {
 namespace {
 
 std::atomic<bool> is_watched, is_forked;
 Word identity;  // tells this process from an earlier program with the same pid
-sockaddr_un server{AF_UNIX, {}};
+wire::Server server("WARPLENS_GPU_SOCKET");
 pthread_key_t thread_exit;
 std::mutex sockets_lock;
 std::set<int>* sockets;  // never destroyed: calls come from other libraries' destructors too
@@ -35,16 +35,12 @@ thread_local int connection = -1;
 thread_local bool is_busy;   // the driver and CUPTI may call us in turn
 thread_local bool is_trial;  // an autotuner is timing this thread's launches
 
-// The program may clear its environment before its first call. The name is an abstract one.
-__attribute__((constructor)) void find_server() {
-  if (const char* name = std::getenv("WARPLENS_GPU_SOCKET"))
-    std::snprintf(server.sun_path + 1, sizeof server.sun_path - 1, "%s", name);
-}
+__attribute__((constructor)) void find_server() { server.find(); }
 
 Outcome request(int socket, const char* name, std::string_view payload) {
   Request header{{}, 0, payload.size(), 0, 0, {identity, Word(syscall(SYS_gettid))}};
   std::strncpy(header.name, name, sizeof header.name - 1);
-  return run_errands(socket, std::string(bytes_of(header)).append(payload));
+  return run_errands(socket, wire::bytes_of(header).append(payload));
 }
 
 int open_connection() {
@@ -52,8 +48,7 @@ int open_connection() {
   const int opened = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
   if (opened < 0) return opened;
   sockets->insert(opened);
-  while (connect(opened, reinterpret_cast<sockaddr*>(&server), sizeof server) && errno == EINTR) {
-  }
+  server.reach(opened);
   return opened;
 }
 
@@ -97,8 +92,7 @@ void take_leave() {
 }
 
 void connect_process() {
-  if (!server.sun_path[1]) find_server();  // a library's constructor can call before ours has run
-  if (!server.sun_path[1] || getrandom(&identity, sizeof identity, 0) < 0) return;
+  if (!server.find() || getrandom(&identity, sizeof identity, 0) < 0) return;
   sockets = new std::set<int>;
   pthread_key_create(&thread_exit, close_connection);
   pthread_atfork([] { sockets_lock.lock(); }, [] { sockets_lock.unlock(); }, leave_to_parent);
@@ -124,7 +118,7 @@ int watch(const char* name, void* real, const Arguments& arguments) {
     const activity::Disowned disowned;
     return call(real, arguments);
   }
-  const Outcome outcome = request_from_thread(name, bytes_of(arguments));
+  const Outcome outcome = request_from_thread(name, wire::bytes_of(arguments));
   return outcome.status ? *outcome.status : call(real, arguments);
 }
 

@@ -10,7 +10,6 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -30,16 +29,19 @@
 #include "memory.h"
 #include "registry.h"
 #include "tasks.h"
+#include "wire.h"
 
 namespace warplens {
 namespace {
+
+using wire::bytes_of;
 
 // The forked child of a process that has a device is an orphan: as with CUDA, it can have none.
 enum class State { Unused, Connected, Orphaned };
 
 std::atomic<State> state{State::Unused};
 Word identity;  // tells this process from an earlier program with the same pid
-sockaddr_un server{AF_UNIX, {}};
+wire::Server server("WARPLENS_SOCKET");
 pthread_key_t thread_exit;
 std::mutex sockets_lock;
 std::vector<int>* sockets;  // never destroyed: calls come from other libraries' destructors too
@@ -72,11 +74,7 @@ constexpr int kMostNesting = 64;
 thread_local int reentrant_connections[kMostNesting];
 thread_local int reentrant_count, nesting;
 
-// The program may clear its environment before its first call. The name is an abstract one.
-__attribute__((constructor)) void find_server() {
-  if (const char* name = std::getenv("WARPLENS_SOCKET"))
-    std::snprintf(server.sun_path + 1, sizeof server.sun_path - 1, "%s", name);
-}
+__attribute__((constructor)) void find_server() { server.find(); }
 
 [[noreturn]] void give_up(const char* problem) {
   dprintf(STDERR_FILENO, "warplens: %s (process %d) %s\n", program_invocation_short_name, getpid(),
@@ -85,11 +83,7 @@ __attribute__((constructor)) void find_server() {
 }
 
 void send_all(int socket, std::string_view bytes) {
-  while (!bytes.empty()) {
-    ssize_t sent = send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EINTR) give_up("has lost its connection to warplens");
-    bytes.remove_prefix(std::max<ssize_t>(sent, 0));
-  }
+  if (!wire::send_all(socket, bytes)) give_up("has lost its connection to warplens");
 }
 
 // Fills `buffer`, and `files` with any descriptors that come with it.
@@ -105,11 +99,6 @@ void receive_all(int socket, void* buffer, size_t size, MemoryFiles* files = nul
       std::memcpy(files, CMSG_DATA(rights), sizeof *files);
     rest = {static_cast<char*>(rest.iov_base) + received, rest.iov_len - received};
   }
-}
-
-template <typename T>
-std::string bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
 void answer(int socket, std::int64_t value) { send_all(socket, bytes_of(value)); }
@@ -296,22 +285,15 @@ int new_socket() {
       "cannot open a socket. Each thread that uses the device needs one, so raise `ulimit -n`.");
 }
 
-bool reach_server(int socket) {
-  if (!server.sun_path[1]) find_server();  // a library's constructor can call before ours has run
-  while (connect(socket, reinterpret_cast<const sockaddr*>(&server), sizeof server))
-    if (errno != EINTR) return false;
-  return true;
-}
-
 // `role` is "process" for the connection that stays open as long as the process lives.
 int open_connection(const char* role, Word posted) {
   std::unique_lock lock(sockets_lock);
   int opened = new_socket();
   sockets->push_back(opened);
   lock.unlock();
-  if (!reach_server(opened))
-    give_up(server.sun_path[1] ? "used the device after its `warplens run` had stopped serving."
-                               : "cannot find warplens. Keep WARPLENS_SOCKET in its environment.");
+  if (!server.reach(opened))
+    give_up(server.find() ? "used the device after its `warplens run` had stopped serving."
+                          : "cannot find warplens. Keep WARPLENS_SOCKET in its environment.");
   exchange(opened, role, nullptr, {identity, Word(syscall(SYS_gettid)), posted});
   return opened;
 }
@@ -414,7 +396,7 @@ std::optional<int> call_reentrant(const char* name, const void* site,
 void report(const char* role, std::string_view text) {
   const TaskCut cut;
   int socket = new_socket();
-  if (reach_server(socket)) exchange(socket, role, nullptr, {}, text);
+  if (server.reach(socket)) exchange(socket, role, nullptr, {}, text);
   close(socket);
 }
 
