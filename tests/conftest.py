@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 ROOT = Path(__file__).parent.parent
+WARPLENS = Path(sys.executable).with_name("warplens")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -65,7 +66,7 @@ def warplens_cli(tmp_path):
     """Run the installed command in the test's own folder."""
 
     def warplens_cli(*arguments, **options):
-        command = [Path(sys.executable).with_name("warplens"), *map(str, arguments)]
+        command = [WARPLENS, *map(str, arguments)]
         options = {"cwd": tmp_path, "capture_output": True, "text": True, "timeout": 300} | options
         return subprocess.run(command, check=False, **options)
 

@@ -7,10 +7,11 @@ must get one. A case has one fault, so two such lines are the two ends of it.
 import json
 import re
 import subprocess
-import sys
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
+
+from tests.conftest import WARPLENS
 
 PROGRAMS = Path(__file__).parent.parent / "programs" / "check"
 KERNELS = PROGRAMS / "opencl" / "cases.cl"
@@ -70,5 +71,5 @@ def judge(trace, *command, options=()):
 
 
 def _warplens(*arguments):
-    command = [Path(sys.executable).with_name("warplens"), *map(str, arguments)]
+    command = [WARPLENS, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)

@@ -1,6 +1,5 @@
 """Run the `cudapy` tests of numba-cuda under warplens. The exit status is 1 if under 90% pass."""
 
-import argparse
 import importlib.util
 import json
 import os
@@ -12,8 +11,11 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tests.conftest import ROOT, WARPLENS
+from tests.suites import parser_of_options
+
 HERE = Path(__file__).parent
-FOLDER = HERE.parent.parent / "build" / "numba-suite"
+FOLDER = ROOT / "build" / "numba-suite"
 JOURNAL = FOLDER / "journal.jsonl"
 TESTS = Path(importlib.util.find_spec("numba_cuda").origin).parent / "numba/cuda/tests/cudapy"
 PACKAGE = "numba.cuda.tests.cudapy"
@@ -52,7 +54,7 @@ def pytest(name, files, *options, wanted=()):
         variables["NUMBA_SUITE_WANTED"] = str(FOLDER / f"{name}.json")
     modules = [f"{PACKAGE}.{Path(file).stem}" for file in files]
     command = [
-        *(Path(sys.executable).with_name("warplens"), "run", "-o", f"{name}.trace", "--"),
+        *(WARPLENS, "run", "-o", f"{name}.trace", "--"),
         *(sys.executable, "-m", "pytest", "-c", os.devnull, "--rootdir", TESTS, *options),
         *("-p", "numba_plugin", "-p", "no:cacheprovider", "-p", "no:faulthandler"),
         *("--tb", "short"),
@@ -126,10 +128,7 @@ def report(list_tests):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--only", default="", metavar="REGEX", help="run the tests that match")
-    parser.add_argument("--again", action="store_true", help="run those that have yet to pass")
+    parser = parser_of_options(__doc__)
     parser.add_argument("--list", action="store_true", help="name the tests that did not pass")
     arguments = parser.parse_args()
     if not arguments.again:

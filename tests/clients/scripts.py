@@ -1,4 +1,4 @@
-"""What the tests of Triton, CuPy and tinygrad share."""
+"""What the tests of the Python clients share."""
 
 import os
 from pathlib import Path

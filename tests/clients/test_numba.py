@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.clients.scripts import PROGRAMS, UNCOALESCED
+
 pytestmark = pytest.mark.clients
 
-PROGRAMS = Path(__file__).parent / "programs"
 STRIDED = PROGRAMS / "numba_strided.py"
 GATHER = "gather(float32[::1], float32[::1])"
-UNCOALESCED = "SELECT DISTINCT kernel, file, line FROM findings WHERE kind = 'uncoalesced'"
 
 
 def strided_lines(path):

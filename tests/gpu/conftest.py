@@ -12,12 +12,11 @@ from pathlib import Path
 import pytest
 
 import warplens
-from tests.conftest import ROOT
+from tests.conftest import ROOT, WARPLENS
 from warplens.errors import WarplensError
 
 PROGRAMS = Path(__file__).with_name("programs")
 IS_REHEARSAL = bool(os.environ.get("WARPLENS_REHEARSE"))
-WARPLENS = Path(sys.executable).with_name("warplens")
 
 needs_hardware = pytest.mark.skipif(IS_REHEARSAL, reason="the CPU device cannot stand in for this")
 

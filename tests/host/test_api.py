@@ -2,11 +2,11 @@
 
 import re
 import signal
-from pathlib import Path
 
 import pytest
 
-PROGRAMS = Path(__file__).parent.parent / "programs" / "runtime"
+from tests.host.conftest import PROGRAMS
+
 SPECIAL = {
     "callback_hears_of_a_fault",
     "null_stream_is_the_threads_own",

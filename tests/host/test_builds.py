@@ -4,13 +4,12 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.host.conftest import PROGRAMS
 from warplens import toolkit
 
-PROGRAMS = Path(__file__).parent.parent / "programs" / "runtime"
 SAXPY = "cudaSuccess 2304\n"  # 256 * 3 * (1 + 2)
 
 LOADER = """

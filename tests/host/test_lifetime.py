@@ -4,11 +4,12 @@ import os
 import resource
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
+
+from tests.conftest import WARPLENS
 
 FINISHED = "SELECT count(*) FROM launches WHERE kernel LIKE 'count%' AND warp_instructions > 0"
 
@@ -64,7 +65,7 @@ def test_more_threads_than_open_files(hard_limit, status, program, run):
 
 
 def test_interrupt_while_queued_work_is_finished(program, tmp_path):
-    command = [Path(sys.executable).with_name("warplens"), "run", program("lifetime.cu")]
+    command = [WARPLENS, "run", program("lifetime.cu")]
     with subprocess.Popen(
         [*command, "leave_endless_work"], cwd=tmp_path, stderr=subprocess.PIPE
     ) as warplens:
@@ -106,7 +107,7 @@ def test_crash(program, run, rows):
     ],
 )
 def test_signal_during_an_endless_kernel(victim, number, status, program, rows, tmp_path):
-    command = [Path(sys.executable).with_name("warplens"), "run", "-o", "t", "--"]
+    command = [WARPLENS, "run", "-o", "t", "--"]
     with subprocess.Popen(
         [*command, program("lifetime.cu"), "hang"],
         cwd=tmp_path,

@@ -7,7 +7,6 @@ Some of piglit's kernels overrun their buffers, which warplens stops. So each fa
 with --keep-going, for a second figure that the exit status ignores.
 """
 
-import argparse
 import os
 import re
 import shutil
@@ -17,7 +16,10 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-FOLDER = Path(__file__).parent.parent.parent / "build" / "piglit"
+from tests.conftest import ROOT, WARPLENS
+from tests.suites import parser_of_options
+
+FOLDER = ROOT / "build" / "piglit"
 PIGLIT = FOLDER / "files"
 PARTS = ("bin/cl-*", "lib/libpiglitutil.so*", "lib/libpiglitutil_cl.so*", "*tests/cl/*")
 POCL = Path("/etc/OpenCL/vendors/pocl.icd")
@@ -96,7 +98,7 @@ def run(platform, tests):
         subprocess.run(command, cwd=PIGLIT, env=os.environ | variables, check=False)
     else:
         name = FOLDER / platform / tests[0].replace("/", "-")
-        warplens = [Path(sys.executable).with_name("warplens"), "run", *OPTIONS[platform]]
+        warplens = [WARPLENS, "run", *OPTIONS[platform]]
         command = [*warplens, "-o", f"{name}.trace", "--", *command]
         with Path(f"{name}.report").open("w") as log:
             subprocess.run(command, cwd=PIGLIT, stdout=log, stderr=log, check=False)
@@ -139,10 +141,7 @@ def report(tests):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--only", default="", metavar="REGEX", help="run the tests that match")
-    parser.add_argument("--again", action="store_true", help="run those that have yet to pass")
+    parser = parser_of_options(__doc__)
     parser.add_argument("--api", action="store_true", help="run piglit's tests of the API instead")
     arguments = parser.parse_args()
     if not POCL.exists():

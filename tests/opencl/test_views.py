@@ -3,14 +3,12 @@
 import contextlib
 import json
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 import warplens
 from tests.clients.scripts import place, unwrapped
-from tests.conftest import ROOT
+from tests.conftest import ROOT, WARPLENS
 from warplens.analysis.trace import open_reader
 from warplens.view.web.source import highlight
 
@@ -30,7 +28,7 @@ def query(path, sql):
 def transposed(compile_host, tmp_path_factory):
     """The example, with all that a run can record."""
     trace, program = tmp_path_factory.mktemp("opencl") / "t", compile_host(EXAMPLE / "transpose.c")
-    command = [Path(sys.executable).with_name("warplens"), "run", "-o", trace]
+    command = [WARPLENS, "run", "-o", trace]
     command += ["--simulate", "a100", "--tasks", "--", program, KERNELS]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (done.stdout, done.returncode) == ("correct\n", 0), done.stderr

@@ -1,13 +1,13 @@
 """`--device gpu` with no GPU: an outer `warplens run` stands where NVIDIA's driver would."""
 
 import subprocess
-import sys
 from importlib import resources
 from pathlib import Path
 
 import pytest
 
 import warplens
+from tests.conftest import WARPLENS
 
 PROGRAMS = Path(__file__).with_name("programs")
 DRIVER = resources.files("warplens.host") / "libwarplens-shim.so"
@@ -19,7 +19,7 @@ def on_gpu(warplens_cli):
     """Records the trace `gpu`. The trace `driver` has what the driver was really given to run."""
 
     def on_gpu(*command, options=(), outer=(), between=(), **more):
-        inner = Path(sys.executable).with_name("warplens"), "run", "--device", "gpu", "-o", "gpu"
+        inner = WARPLENS, "run", "--device", "gpu", "-o", "gpu"
         stand_in = "run", "--force", "-o", "driver", "--arch", "sm_90", *outer
         return warplens_cli(
             *stand_in, "--", *between, *inner, "--force", *options, "--", *command, **more

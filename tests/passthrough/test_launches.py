@@ -2,11 +2,10 @@
 
 import re
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
+from tests.conftest import WARPLENS
 from tests.passthrough.conftest import DRIVER, PROGRAMS
 from warplens import ptx, toolkit
 from warplens.host.gpu import relocation, server  # noqa: F401 (for its handlers)
@@ -224,7 +223,7 @@ def test_what_can_be_worked_around(scene, rows, quirky, quirk):
     [("old", "for CUDA 11.4"), ("stub", "the toolkit's stub"), ("no device", "NO_DEVICE")],
 )
 def test_an_unfit_driver_gets_one_message(quirky, tmp_path, quirk, advice):
-    command = Path(sys.executable).with_name("warplens"), "run", "--device", "gpu", "true"
+    command = WARPLENS, "run", "--device", "gpu", "true"
     done = subprocess.run([*quirky(quirk), *command], capture_output=True, text=True, cwd=tmp_path)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1) and advice in done.stderr
     assert not list(tmp_path.iterdir())

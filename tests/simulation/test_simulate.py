@@ -2,7 +2,6 @@ import json
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -10,13 +9,13 @@ import numpy as np
 import pytest
 
 import warplens
+from tests.conftest import WARPLENS
 from tests.simulation.conftest import SOURCE
 from warplens import toolkit
 from warplens.simulation import Simulation
 from warplens.timing import gpu
 from warplens.trace import manifest
 
-WARPLENS = Path(sys.executable).with_name("warplens")
 CYCLES = "SELECT cycles FROM launches"
 
 

@@ -6,15 +6,14 @@ import socket
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 from distributed import LocalCluster
 
 import warplens
+from tests.conftest import WARPLENS
 from warplens.timing import cluster
 
-WARPLENS = Path(sys.executable).with_name("warplens")
 MANY = "--sweep", "l2.latency=100,200,300,400", "--sweep", "core.count=10,20,30"
 
 

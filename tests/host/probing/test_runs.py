@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import warplens
+from tests.conftest import WARPLENS
 
 STORES = """\
 from warplens import probe
@@ -219,7 +220,7 @@ def test_a_full_disk_does_not_hold_up_a_stream(run, tmp_path):
 
 
 def test_an_interrupted_stream_ends(scenes, query, tmp_path):
-    command = [Path(sys.executable).with_name("warplens"), "run", "-o", "t", "--probe"]
+    command = [WARPLENS, "run", "-o", "t", "--probe"]
     command += ["memory-trace", "--", scenes, "endless"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:
         try:

@@ -6,13 +6,13 @@ import hashlib
 import itertools
 import os
 import subprocess
-import sys
 from collections import defaultdict
 from importlib import resources
 from pathlib import Path
 
 import pytest
 
+from tests.conftest import WARPLENS
 from warplens.trace.reader import Reader
 
 ROOT = Path(__file__).parents[3]
@@ -88,10 +88,9 @@ def profile(tmp_path):
     numbers = itertools.count()
 
     def profile(*command, options=(), **environment):
-        warplens = Path(sys.executable).with_name("warplens")
         folder = tmp_path / f"trace{next(numbers)}"
         result = subprocess.run(
-            [warplens, "run", "--tasks", "-o", folder, *options, "--"]
+            [WARPLENS, "run", "--tasks", "-o", folder, *options, "--"]
             + [str(word) for word in command],
             env=os.environ | environment,
             capture_output=True,

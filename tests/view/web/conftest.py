@@ -1,12 +1,11 @@
 import contextlib
 import functools
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from tests.conftest import ROOT
+from tests.conftest import ROOT, WARPLENS
 from tests.view.web import driver
 from warplens import demo
 from warplens.formats.importing import import_files
@@ -48,8 +47,7 @@ def simulated(tmp_path_factory, compile_cuda):
     """examples/matvec.cu on the modelled V100."""
     path = tmp_path_factory.mktemp("web") / "simulated.warplens"
     program = compile_cuda(ROOT / "examples" / "matvec.cu")
-    warplens = Path(sys.executable).with_name("warplens")
-    command = [warplens, "run", "--simulate", "v100", "-o", path, "--", program]
+    command = [WARPLENS, "run", "--simulate", "v100", "-o", path, "--", program]
     subprocess.run(command, check=True, capture_output=True)
     return path
 

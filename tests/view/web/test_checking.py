@@ -1,13 +1,12 @@
 import subprocess
-import sys
-from pathlib import Path
 
+from tests.conftest import WARPLENS
 from tests.host.checking.conftest import SCENES, line_of
 
 
 def test_a_race_leads_to_both_of_its_lines(viewer, compile_cuda, tmp_path):
     program, trace = compile_cuda(SCENES, flags=["-g"]), tmp_path / "t"
-    run = [Path(sys.executable).with_name("warplens"), "run", "--check", "-o", trace]
+    run = [WARPLENS, "run", "--check", "-o", trace]
     subprocess.run([*run, program, "race", "race", "async"], capture_output=True, check=False)
     read, write = (f"scenes.cu:{line_of(f'racing {what}')}" for what in ("read", "write"))
 

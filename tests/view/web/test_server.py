@@ -7,13 +7,13 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
 from tests.analysis.traces import record
+from tests.conftest import WARPLENS
 from tests.formats import examples
 from tests.view.web import driver
 from warplens.trace.reader import QueryError
@@ -162,7 +162,7 @@ def test_a_growing_log_is_imported_again(tmp_path):
 
 
 def test_the_command_serves_on_loopback_until_it_is_interrupted(counted, warplens_cli):
-    command = [Path(sys.executable).with_name("warplens"), "view", "--no-browser", "--port", "0"]
+    command = [WARPLENS, "view", "--no-browser", "--port", "0"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*command, counted], **pipes) as server:
         try:

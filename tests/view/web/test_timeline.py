@@ -3,16 +3,14 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.analysis.tasks.graphs import MS, Program, save
+from tests.conftest import WARPLENS
 from tests.view.web.timelines import EPOCH, HOSTILE, many_threads, pipeline
 from warplens import open_trace
 from warplens.view.web import markup
-
-WARPLENS = Path(sys.executable).with_name("warplens")
 
 _IN_WINDOW = """
     SELECT id, track, begin_ns - first AS begin, end_ns - first AS "end"
