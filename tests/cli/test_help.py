@@ -73,6 +73,8 @@ def folder(tmp_path_factory):
         ("report app.warplens --check", 2, "It belongs to `warplens run`."),
         ("run --gpu a100 ./app", 2, "--simulate GPU models one"),
         ("run --simulat a100 ./app", 2, "--simulate"),
+        ("run --check", 2, "Name the program"),
+        ("run --simulate app.cu", 2, "--simulate a100 app.cu"),
         ("report", 2, "Traces in this folder: app.warplens"),
         ("report app", 1, "app does not exist. Did you mean app.warplens?"),
         ("diff app.warplens ap.warplens", 1, "Did you mean app.warplens?"),

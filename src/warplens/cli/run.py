@@ -40,9 +40,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
     },
     instead={"--gpu": "--simulate GPU models one, and --device gpu runs on a real one."},
 )
-@click.argument(
-    "command", nargs=-1, required=True, metavar="-- PROGRAM [ARG]...", shell_complete=choices.files
-)
+@click.argument("command", nargs=-1, metavar="-- PROGRAM [ARG]...", shell_complete=choices.files)
 @arguments.output_trace(
     "The trace to write [default: PROGRAM.warplens, then PROGRAM.2.warplens and so on]"
 )
@@ -168,6 +166,8 @@ def run(command: Sequence[str], **options: Any) -> None:
     The summary goes to standard error. The exit status is the program's, or 1 if that was 0 and a
     kernel faulted, could not run, or failed --check.
     """
+    if not command:
+        raise click.UsageError(_why_no_program(options["simulate"]))
     _note_misplaced_option(command)
     # Arrow's own allocator keeps what it has freed. The program does not inherit this.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
@@ -176,6 +176,12 @@ def run(command: Sequence[str], **options: Any) -> None:
     status = profile(command, Options(**options))
     gc.freeze()  # or Python would comb through them all once more as it exits
     sys.exit(status)
+
+
+def _why_no_program(gpu: str | None) -> str:
+    if gpu and os.path.lexists(gpu) and not gpu.endswith(".toml"):
+        return f"--simulate takes a GPU before the program, as in: --simulate a100 {gpu}"
+    return "Name the program to run, as in: warplens run -- ./app"
 
 
 def _note_misplaced_option(command: Sequence[str]) -> None:

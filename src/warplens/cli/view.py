@@ -1,6 +1,7 @@
 """`warplens view`."""
 
 import contextlib
+import os
 import sys
 from pathlib import Path
 
@@ -17,7 +18,7 @@ _MOST_TRACES = 16
     examples={
         "warplens view before after": "Two traces, to compare",
         "warplens view app.warplens --no-browser --port 8642": (
-            "On a server, behind ssh -L 8642:localhost:8642"
+            "On a server, behind ssh -L 8642:127.0.0.1:8642"
         ),
     },
 )
@@ -41,6 +42,7 @@ def view(traces: tuple[Path, ...], port: int | None, no_browser: bool) -> None:
     import asyncio
     import threading
     import webbrowser
+    from urllib.parse import urlsplit
 
     from warplens.view.web.server import Server
     from warplens.viewing import subject
@@ -50,6 +52,11 @@ def view(traces: tuple[Path, ...], port: int | None, no_browser: bool) -> None:
         server = cleanup.enter_context(contextlib.closing(Server(subjects, port)))
         print(server.url, flush=True)
         print("The viewer is at that address. Ctrl-C stops it.", file=sys.stderr)
-        if not no_browser:  # some browsers return only when they are closed
+        # With no display, Python would start a text browser, which cannot show the page.
+        if not no_browser and any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY"))):
+            # Some browsers return only when they are closed.
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+        elif os.environ.get("SSH_CONNECTION"):
+            port = urlsplit(server.url).port
+            print(f"To reach it, connect with: ssh -L {port}:127.0.0.1:{port}", file=sys.stderr)
         asyncio.run(server.serve())
