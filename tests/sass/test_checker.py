@@ -76,8 +76,9 @@ def taming(change):
 
 
 def providing(registers=None, less=0):
-    def provide(real, cubin, routines, needed, stack):
-        real(cubin, routines, registers or needed, stack - less)
+    def provide(real, cubin, overall, demand):
+        routines, needed, stack = demand
+        real(cubin, overall, (routines, registers or needed, stack - less))
 
     return wrapping(rewriter, "_provide", provide)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from warplens.sass.attributes import Attributes, Kind
@@ -20,6 +20,8 @@ _FIRST_ARGUMENT = 4
 _PADDED_TO = 8  # instructions
 _PREFETCHED = 8  # a GPU fetches ahead, so ptxas ends a section with at least so many NOPs
 _LISTS = (Kind.COLLECTIVES, Kind.COLLECTIVE_MASKS, Kind.WARP_WIDE, Kind.EXITS)
+# A body that calls, as for a division, keeps its caller's barriers in registers with BMOV.
+_BARRIER_FIELDS = dict.fromkeys(["BSSY", "BSYNC", "BREAK"], "barrier") | {"BMOV": "saved_barrier"}
 
 
 class Hole(NamedTuple):
@@ -37,10 +39,10 @@ class Appendix:
         encoder: Encoder,
         start: int,
         bodies: Bodies,
-        barriers: Sequence[int],
+        barriers: Mapping[int, int],
         state_bytes: int,
     ) -> None:
-        """The bodies' convergence barriers become `barriers`, which the kernel does not use."""
+        """`barriers` gives, for each convergence barrier of the bodies, one that is free."""
         self.encoder = encoder
         self.holes: list[Hole] = []
         self.listed: dict[int, list[int]] = {kind: [] for kind in _LISTS}
@@ -127,8 +129,8 @@ class Appendix:
             self.listed[kind] += [word + shift for word in attributes.words(kind)]
 
     def _renamed(self, instruction: Instruction) -> int:
-        if not (named := BARRIER.search(instruction.text)):
+        if not (named := BARRIER.findall(instruction.text)):
             return instruction.bits
-        if instruction.mnemonic in ("BSSY", "BSYNC", "BREAK"):
-            return self.encoder.changed(instruction.bits, barrier=self._barriers[int(named[1])])
+        if len(named) == 1 and (field := _BARRIER_FIELDS.get(instruction.mnemonic)):
+            return self.encoder.changed(instruction.bits, **{field: self._barriers[int(named[0])]})
         raise Unsafe(f"a probe's `{instruction.text}` would disturb the kernel's state")

@@ -9,7 +9,7 @@ import threading
 from warplens import cache, toolkit
 from warplens.errors import WarplensError
 from warplens.sass.cubin import Cubin
-from warplens.sass.errors import CubinError
+from warplens.sass.errors import AssemblyError, CubinError
 from warplens.sass.tools import tool
 
 _ARCH = re.compile(r"sm_\d{2,3}[af]?").fullmatch
@@ -17,24 +17,24 @@ _COMPLAINT = re.compile(r"^ptxas\b.*?(?:, (line \d+); )?\s*(?:error|fatal) +: (.
 _MOST_SECONDS = 300
 
 
-def assemble(text: str, arch: str, name: str) -> Cubin:
-    """It has the lines of the source and of `text`. `name` is for messages."""
+def assemble(text: str, arch: str, name: str, option: str = "--generate-line-info") -> Cubin:
+    """By default it has the lines of the source and of `text`. `name` is for messages."""
     if not _ARCH(arch):
         raise WarplensError(f"{arch} is not an architecture. Write it like sm_90 or sm_100a.")
     ptxas = tool("ptxas")
-    entry = toolkit.cache_entry("cubins", ptxas, arch, text)
+    entry = toolkit.cache_entry("cubins", ptxas, arch, option, text)
     with contextlib.suppress(OSError, CubinError):
         return Cubin(entry.read_bytes(), name)
     is_late = threading.Event()
     timer = threading.Timer(_MOST_SECONDS, is_late.set)
     timer.start()
     try:
-        report, content = toolkit.assemble(ptxas, text, arch, ["--generate-line-info"], is_late)
+        report, content = toolkit.assemble(ptxas, text, arch, [option], is_late)
     finally:
         timer.cancel()
     if not content:
         cause = f"it took over {_MOST_SECONDS} s" if is_late.is_set() else _cause(report)
-        raise WarplensError(f"ptxas cannot compile {name} for {arch}: {cause}.")
+        raise AssemblyError(f"ptxas cannot compile {name} for {arch}: {cause}.")
     cache.store(entry, content)
     return Cubin(content, name)
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import enum
 import struct
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from warplens.sass.cubin import Cubin, Section, Symbol
 from warplens.sass.errors import CubinError, Unsafe
@@ -55,7 +57,7 @@ _BY_SYMBOL = Kind.FRAME_SIZE, Kind.MIN_STACK_SIZE, Kind.MAX_STACK_SIZE, Kind.REG
 _SPILL = 1  # the one kind of annotation that is known
 
 
-@dataclass
+@dataclass(eq=False)
 class Attribute:
     format: int
     kind: int
@@ -83,16 +85,15 @@ class Attributes:
 
     def of(self, symbol: Symbol, kind: Kind) -> int:
         """One of the cubin's, which has a symbol and a number."""
-        return max((each.words[1] for each in self._about(symbol, kind)), default=0)
+        return max((each.words[1] for each in self._about[symbol.number, kind]), default=0)
 
     def change(self, symbol: Symbol, kind: Kind, change: Callable[[int], int]) -> None:
-        for each in self._about(symbol, kind):
+        for each in self._about[symbol.number, kind]:
             each.words[1] = change(each.words[1])
 
     def forget(self, symbols: Sequence[Symbol]) -> None:
-        gone = [
-            each for symbol in symbols for kind in _BY_SYMBOL for each in self._about(symbol, kind)
-        ]
+        keys = ((symbol.number, kind) for symbol in symbols for kind in _BY_SYMBOL)
+        gone = {each for key in keys for each in self._about.pop(key, ())}
         self.all = [each for each in self.all if each not in gone]
 
     def require_a_barrier(self) -> None:
@@ -106,14 +107,20 @@ class Attributes:
             for place in _places_of_offsets(each):
                 each.words[place] = moved.get(each.words[place], each.words[place])
 
-    def save(self) -> None:
+    def packed(self) -> dict[int, bytes]:
+        """The new content of their section, by its index."""
         if not self._section:
             raise Unsafe("its attributes are missing")
-        self._section.data = b"".join(map(_packed, self.all))
+        return {self._section.index: b"".join(map(_packed, self.all))}
 
-    def _about(self, symbol: Symbol, kind: Kind) -> list[Attribute]:
-        own = (each for each in self.all if each.kind == kind and len(each.words) == 2)
-        return [each for each in own if each.words[0] == symbol.number]
+    @cached_property
+    def _about(self) -> defaultdict[tuple[int, int], list[Attribute]]:
+        """By a symbol's number, and their kind."""
+        found = defaultdict(list)
+        for each in self.all:
+            if len(each.words) == 2:
+                found[each.words[0], each.kind].append(each)
+        return found
 
 
 def _read(section: Section) -> Iterator[Attribute]:

@@ -5,7 +5,10 @@ from __future__ import annotations
 import bisect
 import copy
 import itertools
+import math
 import struct
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -161,7 +164,7 @@ class Cubin:
             raise CubinError(self.name, f"a relocation of {section.name} points nowhere")
         return found
 
-    def edit_relocations(self, section: Section, offsets: dict[Relocation, int | None]) -> None:
+    def edit_relocations(self, section: Section, offsets: Mapping[Relocation, int | None]) -> None:
         """Gives some another offset, and removes those that are given None."""
         for table in self._tables_for(section):
             form, rows = _RELOCATIONS[table.type], []
@@ -177,7 +180,8 @@ class Cubin:
         """
         assert self._table
         table = bytearray(self._table.data)
-        inner = [s for s in self.symbols if s.section == section.index and s.is_function]
+        own = (self.symbols[number] for number in self._symbols_in[section.index])
+        inner = [symbol for symbol in own if symbol.is_function]
         for symbol in inner:
             if symbol.value:
                 symbol = symbol._replace(info=symbol.info & ~_KIND, size=0)
@@ -187,6 +191,11 @@ class Cubin:
             _SYMBOL.pack_into(table, at, _SYMBOL.unpack_from(table, at)[0], *symbol[2:])
         self._table.data, section.data = bytes(table), data
         return [symbol for symbol in inner if symbol.value]
+
+    def fill(self, contents: Mapping[int, bytes]) -> None:
+        """Gives sections, by their indices, other data."""
+        for index, data in contents.items():
+            self.sections[index].data = data
 
     def copy(self) -> Cubin:
         """One that can be edited apart."""
@@ -198,7 +207,8 @@ class Cubin:
     def to_bytes(self) -> bytes:
         """All keeps its place, but for moving back to make room for the sections that grew."""
         stored = [each for each in self.sections if each.data or each.type in _RELOCATIONS]
-        unit = max([8, *(each.alignment for each in stored)])
+        # The alignment that they really have, which the file's size bounds.
+        unit = math.lcm(8, *(math.gcd(s.alignment, s.offset & -s.offset or 1) for s in stored))
         grown = sorted(
             (
                 each.offset + each.size,
@@ -249,6 +259,13 @@ class Cubin:
     @cached_property
     def _indices(self) -> dict[str, int]:
         return {section.name: section.index for section in self.sections}
+
+    @cached_property
+    def _symbols_in(self) -> defaultdict[int, list[int]]:
+        numbers = defaultdict(list)
+        for symbol in self.symbols:
+            numbers[symbol.section].append(symbol.number)
+        return numbers
 
     def _tables_for(self, section: Section) -> list[Section]:
         tables = (self.section(f"{kind}{section.name}") for kind in (".rel", ".rela"))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
 from warplens.sass import checker, hazards
 from warplens.sass.appendix import CONTEXT, Appendix, Hole
@@ -15,7 +16,7 @@ from warplens.sass.attributes import UNBOUNDED, Attributes, Kind
 from warplens.sass.bodies import Bodies
 from warplens.sass.cubin import Cubin
 from warplens.sass.encoding import NO_SCOREBOARD, Encoder
-from warplens.sass.errors import Unsafe
+from warplens.sass.errors import CubinError, Unsafe
 from warplens.sass.flow import Flow
 from warplens.sass.model import WIDTH, Instruction, Routine
 from warplens.sass.registers import FILES, NONE, Registers
@@ -29,25 +30,43 @@ _LEAST_REGISTERS, _MOST_REGISTERS = 24, 255
 _UNNAMED_REGISTERS = 2  # that the count for the driver includes
 
 
+class _Edit(NamedTuple):
+    """What becomes of a section of code."""
+
+    code: bytes
+    holes: list[Hole]
+    moved: dict[int, int]
+    """The new offsets of the instructions that are now in trampolines."""
+    attributes: dict[int, bytes]
+
+
+class _Demand(NamedTuple):
+    """What a kernel's probes need of the driver."""
+
+    routines: Sequence[Routine]
+    registers: int
+    stack_bytes: int
+
+
 class Rewriter:
-    """Edits a copy of a cubin, a kernel at a time."""
+    """Gathers edits a kernel at a time, and then makes them all in a copy of the cubin."""
 
     def __init__(self, original: Cubin, spared: Collection[int] = ()) -> None:
         """The sections `spared` get no probes."""
         self._encoder = Encoder(target_for(original.architecture))
         if not original.is_linked:
             raise Unsafe("it has yet to be linked, as with nvlink")
-        self.cubin = original.copy()
         self._original, self._spared = original, spared
-        self._holes: dict[int, list[Hole]] = {}
+        self._edits: dict[int, _Edit] = {}
+        self._demands: list[_Demand] = []
         self._changes: dict[tuple[str, int], checker.Change] = {}
 
     def check(self, routines: Sequence[Routine]) -> None:
         """Raises `Unsafe` for a kernel that no probe could go into. The first is the kernel."""
         hazards.check(self._encoder, routines)
         for routine in routines:
-            Attributes(self.cubin, routine.symbol.name).move({})
-            if routine.section.index in self._holes:
+            Attributes(self._original, routine.symbol.name).move({})
+            if routine.section.index in self._edits:
                 raise Unsafe(f"it shares {routine.symbol.name} with a kernel that has probes")
 
     def rewrite(self, routines: Sequence[Routine], plan: Plan, bodies: Bodies) -> None:
@@ -60,52 +79,62 @@ class Rewriter:
             s for own in patches.values() for p in own.values() for s in (p.before, p.after) if s
         ]
         registers = _registers(stops, bodies, hazards.register_quota(routines))
-        own, *barriers = hazards.free_barriers(
-            routines, 1 + max((bodies[stop.body].barriers for stop in stops), default=0)
-        )
+        theirs = sorted({number for stop in stops for number in bodies[stop.body].barriers})
+        own, *free = hazards.free_barriers(routines, 1 + len(theirs))
+        barriers = dict(zip(theirs, free, strict=False))
         settling, contested = hazards.settling(routines), hazards.contested(routines)
         state_bytes = plan.state_bytes + -plan.state_bytes % STACK_ALIGNMENT
         routines = [routines[0], *(each for each in routines[1:] if each.section.index in patches)]
-        cubin, holes, stack = self.cubin.copy(), {}, 0
+        edits, stack = {}, 0
         for routine in routines:
             out = Appendix(self._encoder, len(routine.section.data), bodies, barriers, state_bytes)
             trampolines = Trampolines(out, bodies, own, settling, contested)
-            reserved = state_bytes if routine is routines[0] else 0
-            _Section(cubin, routine, out, trampolines).rewrite(
-                patches[routine.section.index], reserved
-            )
-            holes[routine.section.index] = out.holes
+            section, is_kernel = _Section(routine, out, trampolines), routine is routines[0]
+            section.rewrite(patches[routine.section.index], state_bytes * is_kernel)
+            attributes = Attributes(self._original, routine.symbol.name)
+            if is_kernel and plan.uses_barrier:
+                _provide_barrier(self._original, routine, attributes)
+            edits[routine.section.index] = section.finish(attributes)
             stack = max(stack, trampolines.stack_bytes)
-        _provide(cubin, routines, registers, state_bytes + stack)
-        if plan.uses_barrier:
-            _provide_barrier(cubin, routines[0])
-        self.cubin = cubin
-        self._holes |= holes
+        self._edits |= edits
+        self._demands.append(_Demand(routines, registers, state_bytes + stack))
         for routine in routines:
             for offset, patch in patches[routine.section.index].items():
                 self._changes[routine.symbol.name, offset] = _declared(patch)
 
     def linked(self, context: int = 0, find: Callable[[str], int | None] = lambda _: None) -> Cubin:
         """With the addresses of the probes' context, and of their CUDA files' variables."""
-        cubin = self.cubin.copy()
-        for index, holes in self._holes.items():
-            code = bytearray(cubin.sections[index].data)
-            for offset, symbol, is_high, addend in holes:
+        cubin, labels = self._original.copy(), []
+        for index, edit in self._edits.items():
+            section, code = cubin.sections[index], bytearray(edit.code)
+            for offset, symbol, is_high, addend in edit.holes:
                 if (address := context if symbol == CONTEXT else find(symbol)) is None:
                     raise Unsafe("a probe has __device__ variables, which only a run can place")
                 self._encoder.set_immediate(code, offset, address + addend >> 32 * is_high)
-            cubin.sections[index].data = bytes(code)
+            offsets = {r: edit.moved.get(r.offset, r.offset) for r in cubin.relocations(section)}
+            cubin.edit_relocations(section, offsets)
+            labels += cubin.grow(section, bytes(code))
+            cubin.fill(edit.attributes)
+        overall = Attributes(cubin)
+        overall.forget(labels)  # the frame of a section's first function has room for theirs
+        for demand in self._demands:
+            _provide(cubin, overall, demand)
+        cubin.fill(overall.packed())
         return cubin
 
     def faults(self, linked: Cubin, routines: Sequence[Routine] = ()) -> list[checker.Fault]:
         """What the checker finds in all kernels, or in the one whose routines are given."""
         symbols = [routine.symbol.number for routine in routines]
-        return checker.check(self._original.to_bytes(), linked.to_bytes(), self._changes, symbols)
+        images = self._original.to_bytes(), linked.to_bytes()
+        try:
+            return checker.check(*images, self._changes, symbols)
+        except CubinError as error:  # the original was read, so the user is not to blame
+            raise Unsafe(f"its rewritten code cannot be checked, as {error.cause}") from None
 
 
 class _Section:
-    def __init__(self, cubin: Cubin, routine: Routine, out: Appendix, calls: Trampolines) -> None:
-        self._cubin, self._routine, self._out, self._calls = cubin, routine, out, calls
+    def __init__(self, routine: Routine, out: Appendix, calls: Trampolines) -> None:
+        self._routine, self._out, self._calls = routine, out, calls
         self._encoder, self._flow = out.encoder, Flow(routine)
         self._code = [self._tamed(each) for each in routine.instructions]
         self._moved: dict[int, int] = {}
@@ -122,7 +151,15 @@ class _Section:
                     self._begin(unit[0], own[0], reserved)
             elif any(patch.before or patch.after for patch in own):
                 self._divert(unit, own)
-        self._save()
+
+    def finish(self, attributes: Attributes) -> _Edit:
+        """`attributes` are its function's."""
+        code = b"".join(bits.to_bytes(WIDTH, "little") for bits in self._code)
+        code += self._routine.section.data[len(code) :] + self._out.finish()
+        attributes.move(self._moved)
+        for kind, words in self._out.listed.items():
+            attributes.extend(kind, words)
+        return _Edit(code, self._out.holes, self._moved, attributes.packed())
 
     def _tamed(self, instruction: Instruction) -> int:
         """ptxas gives no scoreboard to a load or a store that a later one is sure to outlast.
@@ -179,22 +216,6 @@ class _Section:
             self._code[each.offset // WIDTH] = self._encoder.make("NOP", 1)
         self._code[unit[0].offset // WIDTH] = self._calls.jump(unit[0].offset, start)
 
-    def _save(self) -> None:
-        cubin, moved = self._cubin, self._moved
-        section = cubin.sections[self._routine.section.index]
-        code = b"".join(bits.to_bytes(WIDTH, "little") for bits in self._code)
-        relocations = cubin.relocations(section)
-        cubin.edit_relocations(section, {r: moved.get(r.offset, r.offset) for r in relocations})
-        labels = cubin.grow(section, code + section.data[len(code) :] + self._out.finish())
-        overall = Attributes(cubin)
-        overall.forget(labels)  # the first function's frame has room for theirs
-        overall.save()
-        attributes = Attributes(cubin, self._routine.symbol.name)
-        attributes.move(moved)
-        for kind, words in self._out.listed.items():
-            attributes.extend(kind, words)
-        attributes.save()
-
 
 def _registers(stops: Sequence[Stop], bodies: Bodies, quota: int | None) -> int:
     """A probe can also ask for a register that the kernel never uses."""
@@ -210,22 +231,19 @@ def _declared(patch: Patch) -> checker.Change:
     return checker.Change(before, after, None if patch.guard is None else f"P{patch.guard}")
 
 
-def _provide(cubin: Cubin, routines: Sequence[Routine], registers: int, stack: int) -> None:
-    attributes = Attributes(cubin)
+def _provide(cubin: Cubin, overall: Attributes, demand: _Demand) -> None:
+    routines, registers, stack = demand
     for routine in routines:
-        attributes.change(routine.symbol, Kind.REGISTERS, lambda count: max(count, registers))
+        overall.change(routine.symbol, Kind.REGISTERS, lambda count: max(count, registers))
         section = cubin.sections[routine.section.index]
         count, rest = divmod(section.info, 1 << _OLDER_REGISTERS_SHIFT)
         section.info = (count and max(count, registers)) << _OLDER_REGISTERS_SHIFT | rest
     for kind in Kind.FRAME_SIZE, Kind.MIN_STACK_SIZE, Kind.MAX_STACK_SIZE:
-        attributes.change(routines[0].symbol, kind, lambda size: min(size + stack, UNBOUNDED))
-    attributes.save()
+        overall.change(routines[0].symbol, kind, lambda size: min(size + stack, UNBOUNDED))
 
 
-def _provide_barrier(cubin: Cubin, kernel: Routine) -> None:
-    if not cubin.has_newer_abi and not any(each.mnemonic == "BAR" for each in kernel.instructions):
-        raise Unsafe("it has no barrier for a probe to wait at, and is too old to be given one")
+def _provide_barrier(cubin: Cubin, kernel: Routine, attributes: Attributes) -> None:
     if cubin.has_newer_abi:
-        attributes = Attributes(cubin, kernel.symbol.name)
         attributes.require_a_barrier()
-        attributes.save()
+    elif not any(each.mnemonic == "BAR" for each in kernel.instructions):
+        raise Unsafe("it has no barrier for a probe to wait at, and is too old to be given one")

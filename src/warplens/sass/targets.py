@@ -87,6 +87,7 @@ TARGETS = {
             "result": ((16, 8),),
             "barrier": ((16, 4),),
             "first": ((24, 8),),
+            "saved_barrier": ((24, 4),),
             "second": ((32, 8),),
             "immediate": ((32, 32),),
             "offset": ((40, 24),),
