@@ -137,6 +137,13 @@ def test_a_gpu_takes_the_nearest_machine_code_or_else_the_ptx(listed, fat, gpu, 
     )
 
 
+@pytest.mark.slow
+def test_code_for_link_time_optimisation_is_named(warplens_cli, compile_cuda):
+    file = compile_cuda(SOURCE, flags=["-dc", "-gencode=arch=compute_90,code=lto_90"])
+    done = warplens_cli("sass", file, "--arch", "sm_90")
+    assert done.returncode == 1 and "has neither machine code nor PTX" in done.stderr
+
+
 def test_ptx_is_listed_as_text(warplens_cli, tmp_path):
     (tmp_path / "k.ptx").write_text(
         PTX.replace("    shfl", ".loc 1 7 0\nshfl") + '.file 1 "a/k.cu"'

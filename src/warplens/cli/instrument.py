@@ -37,16 +37,9 @@ def instrument(source: Path, probes: Sequence[str], output: Path | None) -> None
     """
     if not probes:
         raise WarplensError("name a probe with --probe. `warplens probes` lists the bundled ones.")
-    for given in source, *map(Path, probes):
-        if output and output.exists() and given.exists() and output.samefile(given):
-            raise WarplensError(
-                f"{output} is an input, so it is never replaced. Choose another -o."
-            )
-    try:
-        content = source.read_bytes()
-    except OSError as error:
-        raise WarplensError(f"cannot read {source}: {error.strerror}") from None
-    is_cubin = content.startswith(b"\x7fELF") or source.suffix.lower() == ".cubin"
+    if output:
+        _check_place(output, [source, *map(Path, probes)])
+    content, is_cubin = _read(source)
     with contextlib.redirect_stdout(sys.stderr):  # probes may print
         if is_cubin:
             result = _rewritten_cubin(source, content, probes, is_kept=output is not None)
@@ -59,6 +52,31 @@ def instrument(source: Path, probes: Sequence[str], output: Path | None) -> None
         output.write_bytes(result)
     except OSError as error:
         raise WarplensError(f"cannot write {output}: {error.strerror}") from None
+
+
+def _check_place(output: Path, inputs: Sequence[Path]) -> None:
+    """Ahead of the work, which can take minutes."""
+    if output.exists() and any(each.exists() and output.samefile(each) for each in inputs):
+        raise WarplensError(f"{output} is an input, so it is never replaced. Choose another -o.")
+    if output.is_dir():
+        raise WarplensError(f"cannot write {output}: it is a folder.")
+    if not output.parent.is_dir():
+        raise WarplensError(f"cannot write {output}: there is no folder {output.parent}.")
+
+
+def _read(source: Path) -> tuple[bytes, bool]:
+    """Its content, and whether it is a cubin."""
+    from warplens.cli.code_file import Form, open_code
+
+    with open_code(source) as file:
+        if file.form is Form.BINARY:
+            raise WarplensError(
+                f"{source} is a program, a library or a fat binary, not a cubin. Take its cubins "
+                "out with `cuobjdump -xelf all`, or probe it as it runs, with `warplens run`."
+            )
+        if file.form is Form.OTHER:
+            raise WarplensError(f"{source} is neither PTX nor a cubin.")
+        return file.read(), file.form is Form.CUBIN
 
 
 def _rewritten_ptx(source: Path, content: bytes, specifications: Sequence[str]) -> bytes:
@@ -105,7 +123,8 @@ def _rewritten_cubin(
         )
     except sass.Unsafe as refusal:
         raise WarplensError(f"{source} cannot be rewritten: {refusal}.") from None
-    say(sass.UNTRIED)
+    unchanged = f"the probes have code for no site in {source}, so the copy is unchanged."
+    say(unchanged if rewritten == content else sass.UNTRIED)
     return rewritten
 
 

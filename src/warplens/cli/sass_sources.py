@@ -11,16 +11,14 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from warplens import ptx, sass
+from warplens.cli.code_file import Form, open_code
 from warplens.errors import WarplensError
-from warplens.host import fatbinary, images
+from warplens.host import fatbinary
 from warplens.host.embedded import Embedded, target_of
 from warplens.probe.sass import Kernel
 from warplens.probe.sass.compilation import compiled_file
 from warplens.view import machine_code
 from warplens.view.machine_code import Listing
-
-_CONTAINERS = b"\x7fELF", b"!<arch>", fatbinary.CONTAINER_START[:4]
-_HEAD_BYTES = 64
 
 Part = Callable[[], Iterable[Listing]]
 """Lists some kernels. If it fails, the other parts may not."""
@@ -36,17 +34,12 @@ def parts(path: Path, choice: Choice) -> Iterator[Part]:
     if path.is_dir():
         yield from _of_trace(path, choice)
         return
-    try:
-        file = path.open("rb")
-    except OSError as error:
-        raise WarplensError(f"cannot read {path}: {error.strerror}") from None
-    with file:
-        head = file.read(_HEAD_BYTES)
-        if images.is_cubin(head) or path.suffix.lower() == ".cubin":
-            yield functools.partial(_of_lone_cubin, head + file.read(), str(path), choice)
-        elif head.startswith(_CONTAINERS):
-            yield from _of_binary(file, path, choice)
-        elif b"\0" not in head and b".version" in (text := head + file.read()):
+    with open_code(path) as file:
+        if file.form is Form.CUBIN:
+            yield functools.partial(_of_lone_cubin, file.read(), str(path), choice)
+        elif file.form is Form.BINARY:
+            yield from _of_binary(file.stream, path, choice)
+        elif file.form is Form.TEXT and b".version" in (text := file.read()):
             yield functools.partial(_of_ptx, text, str(path), choice)
         else:
             raise WarplensError(
@@ -73,7 +66,7 @@ def _of_cubin(cubin: sass.Cubin, choice: Choice) -> Iterator[Listing]:
 
 
 def _of_ptx(content: bytes, name: str, choice: Choice) -> Iterator[Listing]:
-    module = ptx.Module(content.rstrip(b"\0").decode("utf-8-sig", "replace"), name)
+    module = ptx.Module(content.decode("utf-8", "replace"), name)
     if names := list(filter(choice.takes, module.kernels)):
         for kernel in compiled_file(module, names, choice.arch or module.target):
             yield machine_code.listing(kernel, is_compiled=True)
@@ -94,10 +87,14 @@ def _of_binary(file: BinaryIO, path: Path, choice: Choice) -> Iterator[Part]:
         embedded = Embedded(file)
     if not embedded.targets:
         raise WarplensError(f"{path} holds no CUDA code. It may be in a library that it loads.")
+    if not any(embedded.chosen(None)):
+        raise WarplensError(
+            f"{path} has neither machine code nor PTX. If it was compiled for link-time "
+            "optimisation, list the program that it is linked into."
+        )
     if not (chosen := list(embedded.chosen(choice.arch))):
         raise WarplensError(
-            f"{path} has no code for {choice.arch or 'any GPU'}, "
-            f"but for {', '.join(embedded.targets)}."
+            f"{path} has no code for {choice.arch}, but for {', '.join(embedded.targets)}."
         )
     return (functools.partial(listings, image) for image in chosen)
 
