@@ -37,7 +37,9 @@ def own_gpu(trace: Path) -> Gpu:
     """The one that the trace was simulated on, or else the nearest to the one it was made on."""
     about = manifest.load(trace)
     for row in stored.rows(trace, about, "gpus"):
-        return gpus.restore(row["gpu"], row["description"], f"the GPU stored in {trace}")
+        with manifest.interpreting(trace):
+            name, description = str(row["gpu"]), row["description"]
+            return gpus.restore(name, description, f"the GPU stored in {trace}")
     return gpus.nearest(about.arch)
 
 
@@ -73,20 +75,22 @@ class Simulation:
         return cls(trace, gpu, say, workload)
 
     def registers(self, architecture: str | None = None) -> Registers:
-        return registers(self.trace, self.workload, architecture or self._architecture, self.say)
+        with manifest.interpreting(self.trace):
+            wanted = architecture or self._architecture
+            return registers(self.trace, self.workload, wanted, self.say)
 
     def replay(self) -> list[Timed]:
         """Changes nothing."""
         player = Player(self.workload, self.gpu.values, self.registers())
-        return watched(player, lambda: list(player.play()), self.say)
+        with manifest.interpreting(self.trace):
+            return watched(player, lambda: list(player.play()), self.say)
 
     @contextlib.contextmanager
     def writing(self, output: Path, *, force: bool) -> Iterator[Writer]:
         """A copy of the trace without earlier results. New ones appear when the context ends."""
         dropped = cycle_schema.MODELLED | cycle_schema.OVER_TIME
-        with contextlib.closing(
-            Writer.revising(self.trace, output, dropped, force=force)
-        ) as writer:
+        writer = Writer.revising(self.trace, output, dropped, force=force)
+        with contextlib.closing(writer), manifest.interpreting(self.trace):
             yield writer
             writer.publish()
 

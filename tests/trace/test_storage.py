@@ -33,6 +33,7 @@ def rows(path, sql="SELECT source, target, kind FROM main.dependencies"):
 @contextlib.contextmanager
 def editing_manifest(trace):
     content = json.loads((trace / "manifest.json").read_text())
+    del content["tables_crc32"]  # as in the first release's
     yield content
     (trace / "manifest.json").write_text(json.dumps(content))
 
@@ -128,7 +129,10 @@ def test_unknown_tables_and_columns_are_ignored_and_absent_ones_are_null(tmp_pat
     content = part.read_bytes()
     entry = {"name": part.name, "rows": 1, "size": len(content), "crc32": zlib.crc32(content)}
     with editing_manifest(trace) as manifest:
-        manifest["tables"] = {"dependencies": [entry], "future": [entry]}
+        manifest["tables"] = {
+            "dependencies": [entry],
+            "future": [entry | {"name": "future-1.parquet"}],
+        }
         manifest["novelty"] = 1
     assert rows(trace) == [{"source": 7, "target": None, "kind": None}]
     assert rows(trace, "FROM main.launches") == []

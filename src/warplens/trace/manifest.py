@@ -1,10 +1,13 @@
 """The file that makes a folder a trace. A part belongs to the trace once it is listed here."""
 
+import contextlib
 import json
 import re
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import NoneType
 from typing import Any, NamedTuple
 
 from warplens.errors import WarplensError
@@ -14,8 +17,11 @@ NAME = "manifest.json"
 DRAFT = "manifest.draft"
 PARTS = "tables"
 PART_NAME = re.compile(r"[a-z_0-9]+-[0-9]+\.parquet")
+SEAL = "tables_crc32"
 _TYPE = "warplens trace"
 _LARGEST_CHECKED_PART = 8 << 20  # beyond this only the size is checked, so that opening stays quick
+_CHECKED_AT_ONCE = 1 << 20
+_LARGEST = 256 << 20  # a million parts take less
 
 
 class TraceError(WarplensError):
@@ -36,16 +42,22 @@ class Part(NamedTuple):
     size: int
     crc32: int
 
-    def problem(self, parts: Path) -> str | None:
+    def problem(self, parts: Path, *, thorough: bool = False) -> str | None:
         """What is wrong with its file in the folder `parts`."""
-        path = parts / self.name
+        path, trusted = parts / self.name, self.size > _LARGEST_CHECKED_PART and not thorough
         try:
-            whole = path.stat().st_size == self.size and (
-                self.size > _LARGEST_CHECKED_PART or zlib.crc32(path.read_bytes()) == self.crc32
-            )
+            whole = path.stat().st_size == self.size and (trusted or _crc32(path) == self.crc32)
         except OSError as error:
             return f"{PARTS}/{self.name} cannot be read ({error.strerror})"
         return None if whole else f"{PARTS}/{self.name} was cut short or changed"
+
+
+def _crc32(path: Path) -> int:
+    crc32 = 0
+    with path.open("rb", buffering=0) as file:
+        while piece := file.read(_CHECKED_AT_ONCE):
+            crc32 = zlib.crc32(piece, crc32)
+    return crc32
 
 
 @dataclass
@@ -66,7 +78,7 @@ class Manifest:
     def save(self, folder: Path) -> None:
         tables = {name: [part._asdict() for part in parts] for name, parts in self.tables.items()}
         content = {"type": _TYPE, "format": FORMAT, **vars(self), "tables": tables}
-        (folder / DRAFT).write_text(json.dumps(content) + "\n")
+        (folder / DRAFT).write_text(json.dumps(content | {SEAL: _seal(tables)}) + "\n")
         (folder / DRAFT).replace(folder / NAME)
 
 
@@ -95,47 +107,107 @@ def _has_only_our_files(folder: Path) -> bool:
 def load(folder: Path) -> Manifest:
     content = _content(folder)
     try:
-        if content["format"] > FORMAT:
+        if (format := _entry(content, "format", int)) > FORMAT:
             raise TraceError(
-                f"{folder} is in trace format {content['format']}, which is newer than this "
+                f"{folder} is in trace format {format}, which is newer than this "
                 f"warplens reads (format {FORMAT}). Upgrade warplens to open it."
             )
-        return Manifest(
-            command=[str(word) for word in content["command"]],
-            arch=content["arch"] and str(content["arch"]),
-            complete=bool(content["complete"]),
-            exit_status=content["exit_status"] and int(content["exit_status"]),
-            tables={name: list(map(_part, parts)) for name, parts in content["tables"].items()},
-            checked=bool(content.get("checked")),
-            shuffle=None if (seed := content.get("shuffle")) is None else int(seed),
-            gpu=None if (gpu := content.get("gpu")) is None else str(gpu),
+        tables = _entry(content, "tables", dict)
+        about = Manifest(
+            command=[str(word) for word in _entry(content, "command", list)],
+            arch=_entry(content, "arch", str, NoneType),
+            complete=_entry(content, "complete", bool),
+            exit_status=_entry(content, "exit_status", int, NoneType),
+            tables={name: _parts(name, _entry(tables, name, list)) for name in tables},
+            checked=bool(_entry(content, "checked", bool, NoneType)),
+            shuffle=_entry(content, "shuffle", int, NoneType),
+            gpu=_entry(content, "gpu", str, NoneType),
         )
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except ValueError as error:
         raise damaged(folder, f"{NAME} has a missing or invalid entry ({error})") from None
+    # Tables refer to each other, so with a part less the figures would quietly be wrong.
+    if SEAL in content and content[SEAL] != _seal(tables):
+        raise damaged(folder, f"the list of its parts in {NAME} was changed")
+    return about
 
 
 def damaged(folder: Path, cause: str) -> TraceError:
     return _Damaged(f"the trace {folder} is damaged: {cause}. Copy or record it again.")
 
 
-def _part(entry: dict[str, Any]) -> Part:
-    if not PART_NAME.fullmatch(entry["name"]):
-        raise ValueError(repr(entry["name"]))
-    return Part(entry["name"], int(entry["rows"]), int(entry["size"]), int(entry["crc32"]))
+@contextlib.contextmanager
+def interpreting(folder: Path) -> Iterator[None]:
+    """Around code that follows one table's values into another, and takes them to be sound."""
+    try:
+        yield
+    except WarplensError:
+        raise
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise _Damaged(
+            f"the trace {folder} is damaged: its tables do not fit together ({error!r:.200}). "
+            "Record it again. If only warplens has written to it, this is a bug in warplens."
+        ) from error
+
+
+def mistyped(table: str, column: str, found: object) -> str:
+    return f"the column {column} of its table {table} holds {found}, not {TABLES[table][column]}"
+
+
+def _seal(tables: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(tables, sort_keys=True).encode())
+
+
+def _entry(content: object, key: str, *kinds: type) -> Any:
+    value = content.get(key) if isinstance(content, dict) else None
+    if type(value) not in kinds:
+        raise ValueError(key)
+    return value
+
+
+def _parts(table: str, entries: list[object]) -> list[Part]:
+    parts: dict[str, Part] = {}
+    for entry in entries:
+        name = _entry(entry, "name", str)
+        part = Part(name, *(_entry(entry, key, int) for key in Part._fields[1:]))
+        is_its_own = PART_NAME.fullmatch(name) and name.rpartition("-")[0] == table
+        if not is_its_own or name in parts or not (0 <= part.rows < 1 << 63 and part.size > 0):
+            raise ValueError(f"the part {name!r} of {table}")
+        parts[name] = part
+    return list(parts.values())
 
 
 def _content(folder: Path) -> dict[str, Any]:
     remedy = "A trace is the folder that `warplens run -o TRACE -- PROGRAM` writes."
+    foreign = TraceError(f"{folder} is not a trace: its {NAME} is not warplens's. {remedy}")
     try:
         if not folder.exists():
             raise TraceError(f"{folder} does not exist. {remedy}")
         if not (folder / NAME).is_file():
-            raise TraceError(f"{folder} is not a trace, as it holds no {NAME}. {remedy}")
+            raise _unlisted(folder, remedy)
+        if (folder / NAME).stat().st_size > _LARGEST:
+            raise foreign
         content = json.loads((folder / NAME).read_bytes())
     except OSError as error:
         raise TraceError(f"cannot read the trace {folder}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise damaged(folder, f"{NAME} is not valid JSON ({error})") from None
     if not isinstance(content, dict) or content.get("type") != _TYPE:
-        raise TraceError(f"{folder} is not a trace: its {NAME} is not warplens's. {remedy}")
+        raise foreign
     return content
+
+
+def _unlisted(path: Path, remedy: str) -> TraceError:
+    """Say what it is that has no manifest."""
+    whole = path.parent.parent if path.parent.name == PARTS else path.parent
+    if (path.name in (NAME, PARTS) or PART_NAME.fullmatch(path.name)) and (whole / NAME).is_file():
+        return TraceError(f"{path} is not a trace, but a piece of one. Give the folder {whole}.")
+    if not path.is_dir():
+        cause = "but a file"
+    elif any(PART_NAME.fullmatch(part.name) for part in path.glob(f"{PARTS}/*")):
+        return TraceError(f"{path} is not a trace, as it has lost its {NAME}. Copy it again.")
+    else:
+        cause = f"as it holds no {NAME}"
+    return TraceError(
+        f"{path} is not a trace, {cause}. {remedy} `warplens import` makes one of another "
+        "tool's files."
+    )

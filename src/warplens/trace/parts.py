@@ -40,7 +40,7 @@ def write(path: Path, table: str, chunks: Sequence[Mapping[str, Any]]) -> Part:
     # Parquet takes coded text as it is. Spelling it out needs a slow import, and memory.
     layout = pa.schema(
         field.with_type(_CODED) if all(_is_coded(c.get(field.name)) for c in chunks) else field
-        for field in _layout(table)
+        for field in layout_of(table)
     )
     batches = (_batch(layout, chunk) for chunk in chunks)
     if table == "streams":
@@ -57,7 +57,7 @@ def merge(path: Path, table: str, pieces: Iterable[Path]) -> Part:
             _PIECES_AT_ONCE if table == "streams" else rows, use_threads=False
         )
     )
-    part = _write(path, table, _layout(table), _regrouped(batches, rows))
+    part = _write(path, table, layout_of(table), _regrouped(batches, rows))
     for pool in (pa.default_memory_pool(), _POOL):
         pool.release_unused()
     return part
@@ -112,7 +112,7 @@ def _quick(table: str) -> dict[str, Any]:
     }
 
 
-def _layout(table: str) -> pa.Schema:
+def layout_of(table: str) -> pa.Schema:
     return pa.schema({name: _TYPES[kind] for name, kind in schema.TABLES[table].items()})
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import os
 import re
 import tempfile
@@ -26,11 +27,21 @@ _MOST_SORTED_LAUNCHES = 1000
 _MOST_SORTED_ROWS = 50_000
 _BATCH_ROWS = 1 << 16
 _LONG_TEXTS = ("assembly", "sources", "streams")
+_NOT_OF_DATA = (
+    duckdb.BinderException,
+    duckdb.CatalogException,
+    duckdb.InterruptException,
+    duckdb.ParserException,
+)
 _REFERENCE = re.compile(r"\b(?:stored|internal|main)\.\w+")
 
 
 class QueryError(WarplensError):
     pass
+
+
+class _Constant(str):
+    """SQL that spells out its rows."""
 
 
 class Computed(NamedTuple):
@@ -68,10 +79,7 @@ class Reader:
             cleanup.callback(os.close, descriptor)
             # DuckDB reads meaning into `*`, `[`, `\` and `a=b` in a path, so it gets a plain one.
             self._parts = Path(f"/proc/self/fd/{descriptor}", manifest.PARTS)
-            for table in TABLES:
-                for part in self.manifest.tables.get(table, []):
-                    if problem := part.problem(self._parts):
-                        raise self._failure(problem)
+            self._check_parts(thorough=False)
             self._database = cleanup.enter_context(_connect(cleanup))
             self._cleanup = cleanup.pop_all()
 
@@ -91,8 +99,11 @@ class Reader:
         """Like `rows`, for a large result with no nulls: a NumPy array for each column."""
         with self._reporting():
             self._define(sql)
-            for batch in self._database.sql(sql).to_arrow_reader(_BATCH_ROWS):
-                yield [column.to_numpy(zero_copy_only=False) for column in batch.columns]
+            try:
+                for batch in self._database.sql(sql).to_arrow_reader(_BATCH_ROWS):
+                    yield [column.to_numpy(zero_copy_only=False) for column in batch.columns]
+            except OSError as error:  # which is how Arrow hands on DuckDB's errors
+                raise duckdb.Error(str(error)) from None
 
     def arrays(self, sql: str, parameters: Parameters = None) -> dict[str, Any]:
         """Like `rows`, as a NumPy array for each column. One with nulls is a masked array."""
@@ -145,6 +156,9 @@ class Reader:
                 self._database.execute(f"CREATE {kind} {name} AS {self._scan(table)}")
             elif definition := self._pending.pop(name, None):
                 view = definition if isinstance(definition, str) else definition(self)
+                if isinstance(view, _Constant):  # a view would be parsed again by each query
+                    self._database.execute(f"CREATE TABLE {name} AS {view}")
+                    continue
                 self._define(view)
                 if name in ORDERS and self._is_quick_to_sort(name):
                     view = f"FROM ({view}) ORDER BY {ORDERS[name]}"
@@ -162,9 +176,19 @@ class Reader:
         if not paths:
             return constant_rows(columns, [])
         scan = f"FROM read_parquet({paths}, union_by_name = true)"
-        present = self._database.sql(scan).columns
+        relation = self._database.sql(scan)
+        present = dict(zip(relation.columns, map(str, relation.types), strict=True))
+        for name, kind in columns.items():
+            if present.get(name, kind) != kind:
+                raise self._failure(manifest.mistyped(table, name, present[name]))
         selected = (f"{n if n in present else 'NULL'}::{t} AS {n}" for n, t in columns.items())
         return f"SELECT {', '.join(selected)} {scan}"
+
+    def _check_parts(self, *, thorough: bool) -> None:
+        for table in TABLES:
+            for part in self.manifest.tables.get(table, []):
+                if problem := part.problem(self._parts, thorough=thorough):
+                    raise self._failure(problem) from None
 
     def _failure(self, cause: str) -> WarplensError:
         if manifest.load(self.path) != self.manifest:
@@ -177,7 +201,9 @@ class Reader:
     def _reporting(self) -> Iterator[None]:
         try:
             yield
-        except duckdb.Error as error:
+        except (duckdb.Error, UnicodeDecodeError) as error:  # a message may quote damaged bytes
+            if not isinstance(error, _NOT_OF_DATA):
+                self._check_parts(thorough=True)
             message = str(error).strip()
             if str(self._parts) not in message:
                 raise QueryError(message) from None
@@ -191,15 +217,19 @@ def _empty_table(reader: Reader, name: str, columns: Mapping[str, str]) -> str:
 
 
 def constant_rows(columns: Mapping[str, str], rows: Sequence[Row]) -> str:
-    """The SQL of a relation that holds these columns of `rows`."""
-    typed = ", ".join(f"{name}::{kind} AS {name}" for name, kind in columns.items())
-    listed = [", ".join(_literal(row.get(name)) for name in columns) for row in rows or [{}]]
-    values = ", ".join(f"({row})" for row in listed)
-    return f"SELECT {typed} FROM (VALUES {values}) t({', '.join(columns)}) WHERE {bool(rows)}"
+    """The SQL of a relation that holds these columns of `rows`.
 
-
-def _literal(value: object) -> str:
-    return "NULL" if value is None else "'{}'".format(str(value).replace("'", "''"))
+    They go as one string, as DuckDB takes kilobytes to plan each cell of a `VALUES`.
+    """
+    if not rows:
+        nulls = ", ".join(f"NULL::{kind} AS {name}" for name, kind in columns.items())
+        return f"SELECT {nulls} WHERE false"
+    cells = [[None if (v := row.get(name)) is None else str(v) for name in columns] for row in rows]
+    text = json.dumps(cells).replace("'", "''")
+    typed = (f"cells[{n}]::{kind} AS {name}" for n, (name, kind) in enumerate(columns.items(), 1))
+    return _Constant(f"""
+        SELECT {", ".join(typed)}
+        FROM (SELECT unnest(from_json('{text}', '[["VARCHAR"]]')) AS cells)""")
 
 
 def _connect(cleanup: contextlib.ExitStack) -> duckdb.DuckDBPyConnection:

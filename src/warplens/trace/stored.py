@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from warplens.trace import manifest
 from warplens.trace.manifest import Manifest
+from warplens.trace.parts import layout_of
 from warplens.trace.schema import TABLES
 
 _BATCH_ROWS = 8192
@@ -16,11 +17,21 @@ _BATCH_ROWS = 8192
 
 def paths(folder: Path, about: Manifest, table: str) -> list[Path]:
     """A table's parts, once each is found to be whole."""
-    parts = about.tables.get(table, [])
+    home, parts = folder / manifest.PARTS, about.tables.get(table, [])
     for part in parts:
-        if problem := part.problem(folder / manifest.PARTS):
+        if problem := part.problem(home, thorough=True) or _misfit(home / part.name, table):
             raise manifest.damaged(folder, problem)
-    return [folder / manifest.PARTS / part.name for part in parts]
+    return [home / part.name for part in parts]
+
+
+def _misfit(path: Path, table: str) -> str | None:
+    try:
+        with path.open("rb") as source:
+            found = {field.name: field.type for field in pq.read_schema(source)}
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        return f"{manifest.PARTS}/{path.name} is no Parquet file ({error})"
+    wrong = (f.name for f in layout_of(table) if found.get(f.name, f.type) != f.type)
+    return next((manifest.mistyped(table, name, found[name]) for name in wrong), None)
 
 
 def rows(

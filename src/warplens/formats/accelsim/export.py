@@ -15,7 +15,7 @@ from warplens.formats.accelsim import addresses, commands, disguise, probed
 from warplens.formats.accelsim.kernel_file import FIRST_WITHOUT_IDS, Header
 from warplens.formats.accelsim.opcodes import GENERIC, GLOBAL, meaning
 from warplens.formats.accelsim.profile import SPACES, WINDOW_KEYS
-from warplens.formats.reading import FormatError
+from warplens.formats.reading import FormatError, blaming
 from warplens.timing.stream import Executed, decode
 from warplens.trace import manifest, stored
 from warplens.trace.reader import Reader
@@ -49,7 +49,8 @@ def export(trace: Path, folder: Path, force: bool) -> list[str]:
         )
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".warplens-", dir=folder) as draft:
-        exporter.write(Path(draft))
+        with manifest.interpreting(trace), blaming(trace):
+            exporter.write(Path(draft))
         for path in old:
             path.unlink()
         for path in Path(draft).iterdir():
