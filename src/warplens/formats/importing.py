@@ -55,8 +55,14 @@ def import_files(paths: Sequence[Path], output: Path, *, force: bool = False) ->
     about = Manifest(command=["warplens", "import", *map(str, paths)])
     with _staged(output, about, force) as writer:
         sink = Sink(writer, about, format.name)
-        format.read(files, sink)
-        sink.flush()
+        try:
+            format.read(files, sink)
+            sink.flush()
+        except OverflowError:  # numbers that each fit a column may have a sum that does not
+            raise FormatError(
+                f"{_listed(paths)} has times or counts so large that they do not fit in 64 bits, "
+                "so it is probably damaged. Copy or export it again."
+            ) from None
         if sink.whole:
             writer.finish(None)
         writer.publish()

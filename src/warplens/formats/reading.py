@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import io
 import lzma
+import os
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -48,6 +49,11 @@ def integer(text: str, base: int = 10) -> int:
     if value.bit_length() > 62:
         raise Malformed(f"the number {quote(text)} is too large")
     return value
+
+
+def is_file(path: Path) -> bool:
+    """For a name out of a file, which may be too long for any path."""
+    return os.path.isfile(path)  # noqa: PTH113
 
 
 def head(path: Path) -> bytes:

@@ -129,6 +129,8 @@ class Index:
             raise Malformed(f"cannot read the header {quote(head)}")
         else:
             for declaration in parse_declarations(head):
+                if declaration.variable.space == "reg":
+                    raise Malformed("registers must be declared within a function")
                 for name in declaration.names():
                     linkage = declaration.variable.linkage
                     self._add(VariableEntry(name, linkage, self._line, declaration))

@@ -18,7 +18,7 @@ _BUNDLED = Path(__file__).with_name("gpus")
 _LARGEST_FILE = 1 << 20
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True}
 _FLAGS |= {"false": False, "no": False, "off": False, "0": False}
-_HEADER_OR_KEY = re.compile(r"\s*(?:\[([^\]]+)\]|([\w.\"' \t-]+)=)")
+_HEADER_OR_KEY = re.compile(r"\s*+(?:\[([^\]]++)\]|([\w.\"' \t-]++)=)")
 _OTHER_NAMES = {
     **{name: ["core.count"] for name in ("sms", "sm.count", "cores", "num_sms")},
     "core.scheduler": ["core.policy", "core.schedulers"],

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from warplens.formats.reading import Malformed, integer, quote
+from warplens.formats.reading import Malformed, integer, is_file, quote
 from warplens.formats.sink import Sink, Skipped
 
 NAME = "kernelslist.g"
@@ -50,6 +50,6 @@ def _command(line: str, folder: Path) -> Copy | Path | None:
         return None
     plain = first.removesuffix(".xz").removesuffix(".gz")
     names = (first, plain, f"{plain}.xz", f"{plain}.gz")
-    if found := next((folder / name for name in names if (folder / name).is_file()), None):
+    if found := next((folder / name for name in names if is_file(folder / name)), None):
         return found
     raise Malformed(f"the kernel file {quote(first)} is not in {folder.absolute()}")

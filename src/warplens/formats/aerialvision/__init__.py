@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 from warplens.formats.aerialvision import keys, statistics
 from warplens.formats.aerialvision.log import Log
 from warplens.formats.aerialvision.program import SOURCE_SUFFIXES, Program
-from warplens.formats.reading import head, only
+from warplens.formats.reading import head, is_file, only
 from warplens.formats.sink import Sink
 
 EXTRAS = ("ptx", "source", "variables")
@@ -72,4 +72,4 @@ def _find_ptx(name: str, given: list[Path], folder: Path) -> Path | None:
     name = PurePath(name).name
     above = folder.parent if folder.name not in ("", "..") else folder / ".."
     places = [*(path for path in given if path.name == name), folder / name, above / name]
-    return next((path for path in places if name.endswith(".ptx") and path.is_file()), None)
+    return next((path for path in places if name.endswith(".ptx") and is_file(path)), None)

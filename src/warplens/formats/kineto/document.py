@@ -12,6 +12,8 @@ from warplens.formats.reading import Malformed, Text, head
 
 _MOST_NESTED = 2000
 _OVERLAP = 256
+# ijson crashes on a number that Python refuses as too long. Finding one this way is quick.
+_AS_ZEROS, _TOO_LONG = bytes.maketrans(b"123456789", b"0" * 9), b"0" * _OVERLAP
 # These may come before the events or after them, and a second pass would double the time.
 _FACTS = {
     "base_ns": re.compile(r'"baseTimeNanoseconds"\s*:\s*"?(\d{1,19})\D'),
@@ -47,6 +49,10 @@ class Document:
         self._earlier_line, self.line = self.line, self.line + text.count("\n")
         if text.count("[") + text.count("{") - text.count("]") - text.count("}") > _MOST_NESTED:
             raise Malformed(f"its JSON is nested more than {_MOST_NESTED:,} deep")
+        if _TOO_LONG in (self._seam + text).encode().translate(_AS_ZEROS):
+            raise Malformed(
+                f"it has a number of {len(_TOO_LONG)} digits or more in {self._lines()}"
+            )
         for name, pattern in _FACTS.items():
             if name not in self.facts and (found := pattern.search(self._seam + text)):
                 self.facts[name] = int(found[1])
@@ -58,9 +64,12 @@ class Document:
         text = detail.decode(errors="replace") if isinstance(detail, bytes) else str(detail)
         cause, *context = text.splitlines() or [""]
         near = f", near {context[0].strip()!r}" if context else ""
-        first, last = self._earlier_line, self.line
-        lines = f"line {last:,}" if first == last else f"lines {first:,} to {last:,}"
         return (
-            f"its JSON is damaged within {lines} ({cause.rstrip('.')}{near}). "
+            f"its JSON is damaged within {self._lines()} ({cause.rstrip('.')}{near}). "
             "Copy or export the trace again"
         )
+
+    def _lines(self) -> str:
+        """Those of the latest piece."""
+        first, last = self._earlier_line, self.line
+        return f"line {last:,}" if first == last else f"lines {first:,} to {last:,}"

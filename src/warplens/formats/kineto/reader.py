@@ -35,6 +35,7 @@ _DIRECTION = re.compile(r"\b([HDAP])to([HDAP])\b")
 _NUMBER = re.compile(r"-?\d{1,18}$")
 _NO_STREAM = (-1, 2**32 - 1)
 _LATEST_NS = 1 << 62
+_LARGEST = 1 << 63
 
 
 def read_ranks(paths: list[Path], store: Store, sink: Sink) -> None:
@@ -160,7 +161,7 @@ class _Rank:
 def _kernel(work: GpuWork, arguments: Json) -> GpuWork:
     """Kineto gives static and dynamic shared memory only as their sum."""
     grid, block = (
-        [*map(int, shape), 1, 1][:3] if (shape := arguments.get(key)) else [None] * 3
+        [*map(_whole, shape), 1, 1][:3] if (shape := arguments.get(key)) else [None] * 3
         for key in ("grid", "block")
     )
     group = arguments.get("Process Group Name", ""), arguments.get("Process Group Ranks", "")
@@ -191,7 +192,14 @@ def _nanoseconds(microseconds: int | Decimal | str) -> int:
 
 
 def _optional(value: Any) -> int | None:
-    return None if value is None else int(value)
+    return None if value is None else _whole(value)
+
+
+def _whole(value: Any) -> int:
+    """Spelling out 1e999999999 would take hours."""
+    if isinstance(value, Decimal) and not -_LARGEST < value < _LARGEST:
+        raise ValueError(f"{quote(str(value))} is too large")
+    return int(value)
 
 
 def _fault(number: int, event: object, error: Exception) -> str:
