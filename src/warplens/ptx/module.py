@@ -74,6 +74,11 @@ class Module:
     def text(self) -> str:
         return self.units[0].file.text
 
+    @functools.cached_property
+    def order(self) -> Mapping[str, int]:
+        """The place of each function and variable, when they are printed."""
+        return {name: place for place, name in enumerate([*self.signatures, *self.variables])}
+
     @property
     def unedited(self) -> Module:
         return self

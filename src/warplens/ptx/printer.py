@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from warplens.ptx.errors import PtxError
@@ -47,7 +47,7 @@ def format_instruction(instruction: Instruction) -> str:
 
 def format_module(module: Module) -> str:
     """The whole module, with any edits to its functions. Debug sections are left out."""
-    return _Printer(module, {*module.signatures, *module.variables}).text()
+    return _Printer(module, module.order).text()
 
 
 def extract(module: Module, kernel: str) -> str:
@@ -152,8 +152,8 @@ def _header(function: Function, with_directives: bool = True) -> str:
 
 
 class _Printer:
-    def __init__(self, module: Module, wanted: Container[str]) -> None:
-        self._module, self._wanted = module, wanted
+    def __init__(self, module: Module, wanted: Iterable[str]) -> None:
+        self._module, self._wanted = module, sorted(wanted, key=module.order.__getitem__)
         self._files: dict[str, int] = {}
         self._has_inlining = False
 
@@ -162,10 +162,10 @@ class _Printer:
 
     def _lines(self) -> Iterator[str]:
         module = self._module
-        names = [name for name in module.signatures if name in self._wanted]
+        names = [name for name in self._wanted if name in module.signatures]
         aliases = [name for name in names if name in module.aliases]
         functions = [
-            module.functions[n] for n in names if n in module.functions and n not in aliases
+            module.functions[n] for n in names if n in module.functions and n not in module.aliases
         ]
         defined = {function.name: function for function in functions}
 
@@ -196,7 +196,7 @@ class _Printer:
         """In order. One whose address is needed earlier is also declared ahead, as `.extern`."""
         variables = self._module.variables
         declared = set()
-        for name in filter(self._wanted.__contains__, variables):
+        for name in filter(variables.__contains__, self._wanted):
             for needed in (relocation.symbol.name for relocation in variables[name].relocations):
                 if needed in variables and needed not in declared:
                     declared.add(needed)

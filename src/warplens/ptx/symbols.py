@@ -14,6 +14,9 @@ from warplens.ptx.model import (
 )
 from warplens.ptx.module import Module
 
+_Form = tuple[tuple[int, ...], ...]
+"""The sizes of a function's results, and those of its parameters."""
+
 
 def references(function: Function) -> set[str]:
     """The symbols that a function names: its module's, and its own variables and labels."""
@@ -39,9 +42,43 @@ def references(function: Function) -> set[str]:
 
 def reachable(module: Module, root: str) -> set[str]:
     """`root` and the module's functions and variables that it refers to, directly or not."""
-    found, pending = {root}, [root]
-    while pending:
-        name = pending.pop()
+    found: set[str] = set()
+    _reach(module, [root], found)
+    return found
+
+
+def callees(module: Module, kernel: str) -> list[str]:
+    """The functions with a body that a kernel can call, in the order that pcs follow."""
+    found, forms, roots = set[str](), set[_Form](), [kernel]
+    while roots:
+        fresh, roots = _reach(module, roots, found), []
+        for function in (module.functions[name] for name in fresh if name in module.functions):
+            for prototype in function.prototypes.values():
+                if _form(prototype) not in forms:
+                    forms.add(_form(prototype))
+                    roots += candidates(module, prototype)
+    functions = (module.functions[name] for name in found if name in module.functions)
+    return sorted({function.name for function in functions if not function.is_kernel})
+
+
+def candidates(module: Module, prototype: Signature) -> list[str]:
+    """What a call through a pointer may reach: another kernel can have taken any address."""
+    kernels, wanted = set(module.kernels), _form(prototype)
+    return [
+        n for n in module.functions if n not in kernels and _form(module.signatures[n]) == wanted
+    ]
+
+
+def _form(signature: Signature) -> _Form:
+    parts = signature.results, signature.parameters
+    return tuple(tuple(max(variable.size, 4) for variable in part) for part in parts)
+
+
+def _reach(module: Module, roots: list[str], found: set[str]) -> list[str]:
+    """Add to `found`, and return what is new there."""
+    pending = list(set(roots) - found)
+    found.update(pending)
+    for name in pending:
         if name in module.functions:
             signature = module.functions[name].signature
             own = {parameter.name for parameter in signature.results + signature.parameters}
@@ -53,31 +90,4 @@ def reachable(module: Module, root: str) -> set[str]:
         fresh = [n for n in names - found if n in module.signatures or n in module.variables]
         found.update(fresh)
         pending += fresh
-    return found
-
-
-def callees(module: Module, kernel: str) -> list[str]:
-    """The functions with a body that a kernel can call, in the order that pcs follow."""
-    kernels, found, roots = set(module.kernels), set[str](), [kernel]
-    while roots:
-        fresh = reachable(module, roots.pop()) - found
-        found |= fresh
-        for name in fresh:
-            if name in module.functions:
-                for prototype in module.functions[name].prototypes.values():
-                    roots += [c for c in candidates(module, prototype) if c not in found]
-    return sorted({module.functions[n].name for n in found - kernels if n in module.functions})
-
-
-def candidates(module: Module, prototype: Signature) -> list[str]:
-    """What a call through a pointer may reach: another kernel can have taken any address."""
-
-    def sizes(signature: Signature) -> list[list[int]]:
-        return [
-            [max(v.size, 4) for v in part] for part in (signature.results, signature.parameters)
-        ]
-
-    kernels, wanted = set(module.kernels), sizes(prototype)
-    return [
-        n for n in module.functions if n not in kernels and sizes(module.signatures[n]) == wanted
-    ]
+    return pending
