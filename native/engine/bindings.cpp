@@ -64,14 +64,26 @@ void bind_layout(nb::module_& m) {
       .value("SLEEP", Exit::Sleep)
       .value("STOP", Exit::Stop);
 
-  m.attr("WARP_FIELDS") =
-      std::map<std::string, size_t>{{"live", offsetof(Running, live)},
-                                    {"active", offsetof(Running, active)},
-                                    {"join_at", offsetof(Running, join_at)},
-                                    {"fuel", offsetof(Running, fuel)},
-                                    {"probe_fuel", offsetof(Running, probe_fuel)},
-                                    {"issued", offsetof(Running, issued)},
-                                    {"counts", offsetof(Running, counts)}};
+  // Where generated code finds things.
+#pragma GCC diagnostic ignored "-Winvalid-offsetof"
+#define FIELD(type, name)       \
+  {                             \
+    #name, offsetof(type, name) \
+  }
+  using Fields = std::map<std::string, size_t>;
+  m.attr("WARP_FIELDS") = Fields{
+      FIELD(Warp, live),       FIELD(Warp, active), FIELD(Warp, join_at),     FIELD(Warp, fuel),
+      FIELD(Warp, probe_fuel), FIELD(Warp, issued), FIELD(Warp, counts),      FIELD(Warp, shapes),
+      FIELD(Warp, reaches),    FIELD(Warp, bias),   FIELD(Warp, thread_index)};
+  m.attr("SHAPE_FIELDS") =
+      Fields{{"size", sizeof(Shape)},      FIELD(Shape, origin), FIELD(Shape, version),
+             FIELD(Shape, lanes),          FIELD(Shape, rows),   FIELD(Shape, offsets),
+             FIELD(Shape, narrow_offsets), FIELD(Shape, spread), FIELD(Shape, spread_version)};
+  m.attr("REACH_FIELDS") =
+      Fields{{"size", sizeof(Reach)},   FIELD(Reach, version),    FIELD(Reach, first_origin),
+             FIELD(Reach, origin_span), FIELD(Reach, phase_bits), FIELD(Reach, phase),
+             FIELD(Reach, repeats),     FIELD(Reach, bias),       FIELD(Reach, space),
+             FIELD(Reach, layout)};
 
   Handlers handlers;
   add_access_handlers(handlers);
@@ -256,6 +268,7 @@ void bind_launch(nb::module_& m) {
       .def_prop_ro("finished_blocks", &Launch::finished_blocks)
       .def_ro("duration_ns", &Launch::duration_ns)
       .def_prop_ro("blocks", [](Launch& l) { return to_bytes(l.tally.blocks); })
+      .def_prop_ro("blocks_so_far", [](Launch& l) { return to_bytes(l.blocks_so_far()); })
       .def_prop_ro("accesses", [](Launch& l) { return to_bytes(l.tally.access_rows(l.program)); })
       .def_prop_ro("guarded_flops", [](Launch& l) { return l.tally.guarded_flops; })
       .def_prop_ro("traffic", traffic_of)

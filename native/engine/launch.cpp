@@ -35,6 +35,27 @@ Launch::Launch(const Program& program, const Regions& regions, Plan plan, Servic
       tally(program),
       states_(this->plan.workers) {}
 
+// Lets other threads see a worker's tally for as long as that lives.
+class Launch::Shown {
+ public:
+  Shown(Launch& launch, const Tally* tally) : launch_(tally ? &launch : nullptr) { show(tally); }
+  ~Shown() { show(nullptr); }
+
+ private:
+  void show(const Tally* tally) {
+    if (!launch_) return;
+    std::lock_guard lock(launch_->mutex_);
+    launch_->first_tally_ = tally;
+  }
+
+  Launch* const launch_;
+};
+
+std::vector<BlockCounts> Launch::blocks_so_far() {
+  std::lock_guard lock(mutex_);
+  return (first_tally_ ? *first_tally_ : tally).blocks;
+}
+
 void Launch::run() {
   const auto begin = std::chrono::steady_clock::now();
   work(0);
@@ -48,6 +69,7 @@ void Launch::work(Word index) {
   states_[index] = kWorking;
   try {
     Worker worker(*this, index);
+    const Shown shown(*this, index ? nullptr : &worker.tally);
     worker.run();
     std::lock_guard lock(mutex_);
     tally.add(worker.tally);

@@ -67,6 +67,9 @@ class Launch {
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
   uint64_t finished_blocks() const { return finished_; }
 
+  // The first worker's counts, as nearly as they can be read while it runs.
+  std::vector<BlockCounts> blocks_so_far();
+
   // For workers.
   struct Turns {
     uint64_t begin = 0, end = 0;
@@ -85,11 +88,14 @@ class Launch {
   void doubt_stalls();
 
  private:
+  class Shown;
+
   bool some(State state) const { return std::count(states_.begin(), states_.end(), state); }
   void work(Word worker);
 
   std::vector<std::atomic<State>> states_;
   std::vector<std::thread> recruits_;
+  const Tally* first_tally_ = nullptr;
   std::exception_ptr error_;
   std::mutex mutex_;
   std::atomic<bool> stopped_{false};

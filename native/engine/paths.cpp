@@ -130,6 +130,13 @@ bool Warp::follow() {
 
     path.block = here;
     const Block& block = program.blocks[here];
+    if (block.is_plain_barrier() && path.lanes == live && !worker->observer) {
+      settle(path);
+      path.wait = Wait::Barrier;
+      blocked = worker->round.synchronized = true;
+      thread_block->arrive_plainly(*this);
+      return true;
+    }
     switch (block.exit) {
       case Exit::Sync:
       case Exit::Arrive:

@@ -83,6 +83,11 @@ struct Block {
   Word table;
   Word
       is_injected;  // its exit is a probe's, which must not change the order of the program's warps
+
+  // As `__syncthreads()` is: at barrier 0, for all threads, with no vote.
+  bool is_plain_barrier() const {
+    return exit == Exit::Sync && (operand & target & condition) == kNone;
+  }
 };
 
 // In `tables`: the number of results and of parameters, then each one's offset and size.

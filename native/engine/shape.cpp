@@ -114,7 +114,7 @@ void Shape::summarize(Mask active, Word size, int64_t lowest, int64_t highest, W
   if (active != kAllLanes || high - low > INT32_MAX) return;
   Word off_row = 0, off_broadcast = 0;
   for (int row = 0; row < kRows; ++row) {
-    const int32_t* const start = narrow_offsets_ + row * kRow;
+    const int32_t* const start = narrow_offsets + row * kRow;
     rows[row] = *start;
     for (Word step = 0; step < kRow; ++step) {
       off_row |= (start[step] - *start) ^ (step * size);

@@ -38,8 +38,12 @@ class alignas(64) Shape {
   int64_t rows[kRows];  // where each starts, unless the lanes are scattered
 
   alignas(64) int64_t offsets[kLanes];  // from `origin`; 0 for inactive lanes
-  int64_t low, high;                    // the bytes touched, from `origin`
-  Word odd_bits;                        // the low bits of all offsets together
+  int32_t narrow_offsets[kLanes];
+  // Compiled code compares the indices that addresses are made of, while `version` is this one.
+  int32_t spread[kLanes];
+  uint64_t spread_version = ~uint64_t{0};
+  int64_t low, high;  // the bytes touched, from `origin`
+  Word odd_bits;      // the low bits of all offsets together
 
   // Whether these addresses are the last ones, all moved by the same distance.
   template <class Stored, class Used>
@@ -47,7 +51,7 @@ class alignas(64) Shape {
     if (active != lanes) return false;
     typedef Stored Vector __attribute__((vector_size(32), aligned(1)));
     const auto* const given = reinterpret_cast<const Vector*>(addresses);
-    const auto* const known = reinterpret_cast<const Vector*>(as<Stored>(offsets, narrow_offsets_));
+    const auto* const known = reinterpret_cast<const Vector*>(as<Stored>(offsets, narrow_offsets));
     const auto* const kept = reinterpret_cast<const Vector*>(as<Stored>(keep_, narrow_keep_));
     Vector difference = {};
     for (size_t i = 0; i < kLanes * sizeof(Stored) / sizeof(Vector); ++i) {
@@ -66,7 +70,7 @@ class alignas(64) Shape {
       const Offset offset = (Used(addresses[lane]) - anchor) & keep;
       keep_[lane] = narrow_keep_[lane] = keep;
       offsets[lane] = offset;
-      narrow_offsets_[lane] = offset;
+      narrow_offsets[lane] = offset;
       lowest = offset < lowest ? offset : lowest;
       highest = offset > highest ? offset : highest;
       bits |= offset;
@@ -93,7 +97,6 @@ class alignas(64) Shape {
 
   uint64_t priced_;
   alignas(64) int64_t keep_[kLanes];  // all ones for active lanes
-  int32_t narrow_offsets_[kLanes];
   int32_t narrow_keep_[kLanes];
   Cost costs_[36];
 };

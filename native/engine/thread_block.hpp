@@ -19,6 +19,13 @@ struct ThreadBlock {
   void start(uint64_t number);
   void finish();
   void arrive(Warp& warp, const Arrival& arrival);
+  void arrive_plainly(const Warp& warp) {
+    Barrier& barrier = barriers_[0];
+    used_barriers_ |= 1;
+    barrier.expected = 0;
+    barrier.waiting |= only(warp.index);
+    if (++barrier.arrived >= live_warps) release_if_complete(barrier);
+  }
   void warp_exited();
   bool deadlocked() const;
 

@@ -19,6 +19,8 @@ TEXTURE_SPACING: int
 ARENA_BASE: int
 CONSTANT_SIZE: int
 HANDLERS: dict[str, int]
+SHAPE_FIELDS: dict[str, int]
+REACH_FIELDS: dict[str, int]
 WARP_FIELDS: dict[str, int]
 
 def exchange_register(bits: int, /) -> int: ...
@@ -163,6 +165,7 @@ class Capture(Observer):
 class Launch:
     is_complete: bool
     all_spinning: bool
+    blocks_so_far: bytes
     finished_blocks: int
     duration_ns: int
     blocks: bytes

@@ -12,10 +12,9 @@ from collections.abc import Hashable
 
 from warplens.engine import _native, handlers, registers, x86
 from warplens.engine._native import BEFORE, NONE, Exit
+from warplens.engine.jit.promotion import is_worth_fusing
 from warplens.engine.lowering import Routine, Unit
-from warplens.engine.steps import Location, Segment, Step
-
-_MAY_FAULT = ("load", "store", "point", "copy", "sum", "texture", "require")
+from warplens.engine.steps import MAY_FAULT, Location, Segment, Step
 
 
 class Watch(enum.Enum):
@@ -43,8 +42,9 @@ def arrange(unit: Unit) -> list[Segment]:
     return segments
 
 
-def assemble(unit: Unit, segments: list[Segment], watch: Watch) -> _native.Program:
-    writer = _CodeWriter(unit, segments, watch)
+def assemble(unit: Unit, segments: list[Segment], watch: Watch, fused: int) -> _native.Program:
+    """`fused` is the address of the second tier's table."""
+    writer = _CodeWriter(unit, segments, watch, fused)
     labels = writer.code.labels
     tables: list[int] = []
 
@@ -95,7 +95,8 @@ def assemble(unit: Unit, segments: list[Segment], watch: Watch) -> _native.Progr
 
 
 class _CodeWriter:
-    def __init__(self, unit: Unit, segments: list[Segment], watch: Watch) -> None:
+    def __init__(self, unit: Unit, segments: list[Segment], watch: Watch, fused: int) -> None:
+        self.fused = fused
         self.code = code = x86.Code()
         self.in_line = _IN_LINE[watch]
         runs = [unit.uniforms.prologue, unit.uniforms.epilogue]
@@ -116,7 +117,7 @@ class _CodeWriter:
         for segment in segments:
             self.segment(segment)
         for segment in segments:
-            self.rarely_used_parts(segment)
+            self.side_paths(segment)
 
     def segment(self, segment: Segment) -> None:
         code = self.code
@@ -125,7 +126,12 @@ class _CodeWriter:
             code.jump_if_joining(segment.index, (segment, "before"))
         code.label((segment, "start"))
         code.count_block(segment.index, segment.length)
-        self.steps(segment.steps)
+        if is_worth_fusing(segment):
+            code.call_if_there(self.fused + 8 * segment.index, (segment, "steps"))
+            code.jump_if_failed("fault")
+            code.label((segment, "exit"))
+        else:
+            self.steps(segment.steps)
         if segment.exit not in self.in_line:
             code.leave(segment.index)
         elif segment.exit is Exit.BRANCH:
@@ -149,8 +155,12 @@ class _CodeWriter:
         self.loops[target].add(fuel)
         return target, fuel
 
-    def rarely_used_parts(self, segment: Segment) -> None:
+    def side_paths(self, segment: Segment) -> None:
         code = self.code
+        if is_worth_fusing(segment):
+            code.label((segment, "steps"))
+            self.steps(segment.steps)
+            code.jump((segment, "exit"))
         for fuel in sorted(self.loops.get(segment, ())):
             code.label((segment, fuel))
             code.jump_if_out_of(fuel, (segment, "before"))
@@ -181,7 +191,7 @@ class _CodeWriter:
             else:
                 operands = [location.offset for location in step.writes + step.reads]
                 code.call(self.addresses[step.handler], [*operands, *step.literals], step.spare)
-                if isinstance(step.handler, str) and step.handler.startswith(_MAY_FAULT):
+                if isinstance(step.handler, str) and step.handler.startswith(MAY_FAULT):
                     code.jump_if_failed("fault")
 
 

@@ -16,9 +16,7 @@ LANES = 32
 def generate(form: Form) -> str:
     """The LLVM IR of a module that defines the form's handler."""
     module = llvm.Module()
-    function = llvm.Function(module, HANDLER, "handler")
-    function.attributes.add("nounwind")
-    writer = _Writer(function, form)
+    writer = _Writer(define(module, HANDLER), form)
     if form.reach is Reach.MEMORY:
         writer.update_memory(atomic_update(form.opcode))
     else:
@@ -26,13 +24,68 @@ def generate(form: Form) -> str:
     return str(module)
 
 
+def define(module: llvm.Module, signature: llvm.FunctionType) -> llvm.Function:
+    function = llvm.Function(module, signature, "handler")
+    function.attributes.add("nounwind")
+    return function
+
+
+class Builder(llvm.IRBuilder):  # type: ignore[misc]
+    """For values that have `width` lanes, in memory that is mere bytes."""
+
+    def __init__(self, block: llvm.Block, width: int) -> None:
+        super().__init__(block)
+        self._width = width
+
+    def at(self, base: llvm.Value, offset: int) -> llvm.Value:
+        return self.gep(base, [I64(offset)])
+
+    def read(
+        self, base: llvm.Value, type_: llvm.Type, index: llvm.Value | None = None
+    ) -> llvm.Value:
+        return self.load(self.element(base, type_, index), align=1)
+
+    def read_volatile(self, base: llvm.Value, type_: llvm.Type) -> llvm.Value:
+        loaded = self.read(base, type_)
+        loaded.__class__ = _VolatileLoad
+        return loaded
+
+    def write(self, value: llvm.Value, base: llvm.Value, index: llvm.Value | None = None) -> None:
+        self.store(value, self.element(base, value.type, index), align=1)
+
+    def usually(self, condition: llvm.Value, likely: llvm.Block, rare: llvm.Block) -> None:
+        self.cbranch(condition, likely, rare).set_weights([1000, 1])
+
+    def splat(self, scalar: llvm.Value, width: int | None = None) -> llvm.Value:
+        width = width or self._width
+        one = self.insert_element(llvm.VectorType(scalar.type, width)(None), scalar, I32(0))
+        return self.shuffle_vector(one, one.type(None), llvm.VectorType(I32, width)(None))
+
+    def resize(self, vector: llvm.Value, bits: int, signed: bool) -> llvm.Value:
+        extend = self.sext if signed else self.zext
+        cast = self.trunc if bits < vector.type.element.width else extend
+        return cast(vector, llvm.VectorType(llvm.IntType(bits), self._width))
+
+    def lane_mask(self, lanes: llvm.Value, like: llvm.VectorType) -> llvm.Value:
+        """Some lanes, worked out at the width of what they select."""
+        if like.element.width not in (32, 64):
+            return self.bitcast(lanes, llvm.VectorType(I1, LANES))
+        bits = like([1 << lane for lane in range(LANES)])
+        spread = self.splat(self.zext(lanes, like.element))
+        return self.icmp_unsigned("==", self.and_(spread, bits), bits)
+
+    def element(self, base: llvm.Value, type_: llvm.Type, index: llvm.Value | None) -> llvm.Value:
+        pointer = self.bitcast(base, type_.as_pointer())
+        return pointer if index is None else self.gep(pointer, [index])
+
+
 class _Writer:
     def __init__(self, function: llvm.Function, form: Form) -> None:
         self.form = form
-        self.builder = llvm.IRBuilder(function.append_basic_block())
         self.step, self.registers, self.uniforms, self.lanes, self.warp = function.args
         self.width = LANES if form.reach is Reach.WARP else 1
-        self.ir = Lanes(self.builder, self.width, self.lanes, self.load(self.warp, I32))
+        self.builder = Builder(function.append_basic_block(), self.width)
+        self.ir = Lanes(self.builder, self.width, self.lanes, self.builder.read(self.warp, I32))
         self.operands = len(form.results) + len(form.sources)
 
     def compute(self, meaning: Meaning) -> None:
@@ -42,7 +95,7 @@ class _Writer:
         ]
         values = map(self.ir.to_bits, meaning.emit(self.ir, *sources))
         results = [
-            self.resize(value, bits, TYPES[type_].is_signed)
+            self.builder.resize(value, bits, TYPES[type_].is_signed)
             for value, bits, type_ in zip(values, self.form.results, meaning.results, strict=True)
         ]
         if self.form.reach is Reach.UNIFORMS:
@@ -64,7 +117,7 @@ class _Writer:
 
         builder.position_at_end(update)
         lane = builder.cttz(rest, I1(True))
-        pointer = self.load(self.source(0), BYTES, lane)
+        pointer = self.builder.read(self.source(0), BYTES, lane)
         pointer = builder.gep(pointer, [self.word(self.operands)])
         operands = [
             self.ir.from_bits(self.fetch(index, type_, lane), type_)
@@ -72,7 +125,9 @@ class _Writer:
         ]
 
         def updated(old: llvm.Value) -> llvm.Value:
-            (new,) = meaning.emit(self.ir, self.ir.from_bits(self.splat(old), type_), *operands)
+            (new,) = meaning.emit(
+                self.ir, self.ir.from_bits(self.builder.splat(old), type_), *operands
+            )
             return builder.bitcast(self.ir.to_bits(new), old.type)
 
         cell = builder.bitcast(pointer, llvm.IntType(TYPES[type_].bits).as_pointer())
@@ -94,8 +149,10 @@ class _Writer:
             old.add_incoming(builder.extract_value(outcome, 0), swap)
             builder.cbranch(builder.extract_value(outcome, 1), settled, attempt)
             builder.position_at_end(settled)
-        result = self.resize(self.splat(old), self.form.results[0], TYPES[type_].is_signed)
-        self.store(result, self.result(0), lane)
+        result = self.builder.resize(
+            self.builder.splat(old), self.form.results[0], TYPES[type_].is_signed
+        )
+        self.builder.write(result, self.result(0), lane)
         rest.add_incoming(builder.and_(rest, builder.sub(rest, I32(1))), builder.block)
         builder.branch(each)
 
@@ -106,19 +163,21 @@ class _Writer:
         builder, stored, bits = self.builder, self.form.sources[index], TYPES[type_].bits
         place = self.source(index)
         if type_ == "pred":
-            mask = self.load(place, I32)
+            mask = self.builder.read(place, I32)
             if stored and self.width == LANES:
                 return builder.bitcast(mask, llvm.VectorType(I1, LANES))
-            return self.splat(builder.trunc(mask, I1))
+            return self.builder.splat(builder.trunc(mask, I1))
         if not stored:
-            return self.splat(self.load(place, llvm.IntType(bits)))
-        vector = self.load(place, llvm.VectorType(llvm.IntType(stored), self.width), lane)
-        return self.resize(vector, bits, signed=False)
+            return self.builder.splat(self.builder.read(place, llvm.IntType(bits)))
+        vector = self.builder.read(place, llvm.VectorType(llvm.IntType(stored), self.width), lane)
+        return self.builder.resize(vector, bits, signed=False)
 
     def store_uniforms(self, results: list[llvm.Value]) -> None:
         for index, value in enumerate(results):
             is_predicate = value.type.element == I1
-            self.store(self.resize(value, 32, True) if is_predicate else value, self.result(index))
+            self.builder.write(
+                self.builder.resize(value, 32, True) if is_predicate else value, self.result(index)
+            )
 
     def store_registers(self, results: list[llvm.Value]) -> None:
         builder = self.builder
@@ -126,29 +185,24 @@ class _Writer:
         for index, value in enumerate(results):
             place = self.result(index)
             if value.type.element == I1:
-                old, new = self.load(place, I32), builder.bitcast(value, I32)
-                self.store(builder.xor(old, builder.and_(builder.xor(old, new), self.lanes)), place)
+                old, new = self.builder.read(place, I32), builder.bitcast(value, I32)
+                self.builder.write(
+                    builder.xor(old, builder.and_(builder.xor(old, new), self.lanes)), place
+                )
             else:
                 vectors.append((value, place))
         if not vectors:
             return
         with builder.if_then(builder.icmp_unsigned("==", self.lanes, I32(-1)), likely=True):
             for value, place in vectors:
-                self.store(value, place)
+                self.builder.write(value, place)
             builder.ret_void()
         for value, place in vectors:
             # Without `volatile`, LLVM makes this a masked store, which is three times slower.
-            old = self.load_volatile(place, value.type)
-            self.store(builder.select(self.lane_mask(value.type), value, old), place)
-
-    def lane_mask(self, like: llvm.VectorType) -> llvm.Value:
-        """The active lanes, worked out at the width of what they select."""
-        builder, element = self.builder, like.element
-        if element.width not in (32, 64):
-            return builder.bitcast(self.lanes, llvm.VectorType(I1, LANES))
-        bits = like([1 << lane for lane in range(LANES)])
-        lanes = self.splat(builder.zext(self.lanes, element))
-        return builder.icmp_unsigned("==", builder.and_(lanes, bits), bits)
+            old = self.builder.read_volatile(place, value.type)
+            self.builder.write(
+                builder.select(builder.lane_mask(self.lanes, value.type), value, old), place
+            )
 
     def result(self, index: int) -> llvm.Value:
         return self.place(index, is_uniform=self.form.reach is Reach.UNIFORMS)
@@ -163,32 +217,7 @@ class _Writer:
         return self.builder.gep(self.registers, [offset])
 
     def word(self, index: int) -> llvm.Value:
-        return self.builder.zext(self.load(self.step, I32, I32(index)), I64)
-
-    def element(self, base: llvm.Value, type_: llvm.Type, index: llvm.Value | None) -> llvm.Value:
-        pointer = self.builder.bitcast(base, type_.as_pointer())
-        return pointer if index is None else self.builder.gep(pointer, [index])
-
-    def load(self, base: llvm.Value, type_: llvm.Type, at: llvm.Value | None = None) -> llvm.Value:
-        return self.builder.load(self.element(base, type_, at), align=1)
-
-    def load_volatile(self, base: llvm.Value, type_: llvm.Type) -> llvm.Value:
-        loaded = self.load(base, type_)
-        loaded.__class__ = _VolatileLoad
-        return loaded
-
-    def store(self, value: llvm.Value, base: llvm.Value, at: llvm.Value | None = None) -> None:
-        self.builder.store(value, self.element(base, value.type, at), align=1)
-
-    def splat(self, scalar: llvm.Value) -> llvm.Value:
-        empty = llvm.VectorType(scalar.type, self.width)(None)
-        one = self.builder.insert_element(empty, scalar, I32(0))
-        return self.builder.shuffle_vector(one, empty, llvm.VectorType(I32, self.width)(None))
-
-    def resize(self, vector: llvm.Value, bits: int, signed: bool) -> llvm.Value:
-        extend = self.builder.sext if signed else self.builder.zext
-        cast = self.builder.trunc if bits < vector.type.element.width else extend
-        return cast(vector, llvm.VectorType(llvm.IntType(bits), self.width))
+        return self.builder.zext(self.builder.read(self.step, I32, I32(index)), I64)
 
 
 class _VolatileLoad(llvm.LoadInstr):  # type: ignore[misc]

@@ -13,6 +13,7 @@ from warplens import architectures, ptx
 from warplens.collector import collector_paused
 from warplens.engine import _native
 from warplens.engine.heap import Heap
+from warplens.engine.jit import Mode
 from warplens.engine.kernel import Kernel
 from warplens.engine.memory import BASE, AddressSpace, Allocation, Kind
 from warplens.engine.textures import Textures
@@ -37,6 +38,7 @@ class Device:
         """The seed of another order of warps and blocks."""
         is_serial = check or shuffle is not None  # both need one order of all accesses
         self.threads = 1 if is_serial else threads or len(os.sched_getaffinity(0))
+        self.jit = Mode.chosen()
         self.keep_going = keep_going
         """Whether to report an invalid access and carry on, with loads giving 0."""
         self.memory = AddressSpace(check)

@@ -31,30 +31,44 @@ def addresses(handlers: Iterable[Form | str]) -> Mapping[Form | str, int]:
         return _library().load(handlers)
 
 
+def installed(code: bytes) -> int:
+    """The address of some more code. Kernels that have the same share it."""
+    with _lock:
+        return _library().install(code)
+
+
+@functools.cache
+def folder() -> Path:
+    """The cache's, for code that this version makes for this CPU."""
+    here = Path(__file__).parent
+    layouts = _native.WARP_FIELDS, _native.SHAPE_FIELDS, _native.REACH_FIELDS
+    edition = hashlib.sha256(f"{llvmlite.__version__} {processor.description()} {layouts}".encode())
+    for source in [
+        here / "codegen.py",
+        here / "compiler.py",
+        here.parent / "ptx" / "matrices.py",
+        *sorted(here.glob("semantics/*.py")),
+        *sorted(here.glob("jit/*.py")),
+    ]:
+        edition.update(source.read_bytes())
+    return cache.folder("handlers", edition.hexdigest()[:16])
+
+
 class _Library:
     def __init__(self) -> None:
-        here = Path(__file__).parent
-        edition = hashlib.sha256(f"{llvmlite.__version__} {processor.description()}".encode())
-        for source in [
-            here / "codegen.py",
-            here / "compiler.py",
-            here.parent / "ptx" / "matrices.py",
-            *sorted(here.glob("semantics/*.py")),
-        ]:
-            edition.update(source.read_bytes())
-        self._folder = cache.folder("handlers", edition.hexdigest()[:16])
         self._addresses: dict[Form | str, int] = dict(_native.HANDLERS.items())
+        self._installed: dict[bytes, int] = {}
         self._chunks: list[mmap.mmap] = []
         self._used = 0
 
     def load(self, handlers: Iterable[Form | str]) -> Mapping[Form | str, int]:
         for form in handlers:
             if isinstance(form, Form) and form not in self._addresses:
-                self._addresses[form] = self._install(self._code(form))
+                self._addresses[form] = self.install(self._code(form))
         return self._addresses
 
     def _code(self, form: Form) -> bytes:
-        path = self._folder / hashlib.sha256(repr(form).encode()).hexdigest()[:24]
+        path = folder() / hashlib.sha256(repr(form).encode()).hexdigest()[:24]
         try:
             return zlib.decompress(path.read_bytes())  # which also checks it
         except (OSError, zlib.error):
@@ -64,7 +78,12 @@ class _Library:
             cache.store(path, zlib.compress(code))
             return code
 
-    def _install(self, code: bytes) -> int:
+    def install(self, code: bytes) -> int:
+        if (digest := hashlib.sha256(code).digest()) not in self._installed:
+            self._installed[digest] = self._place(code)
+        return self._installed[digest]
+
+    def _place(self, code: bytes) -> int:
         if not self._chunks or self._used + len(code) > len(self._chunks[-1]):
             access = mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC
             size = max(_CHUNK_BYTES, len(code))

@@ -10,6 +10,7 @@ import numpy as np
 from warplens.engine import _native
 from warplens.engine.assembler import Watch, assemble
 from warplens.engine.environment import PLAIN, Environment
+from warplens.engine.jit import Tier
 from warplens.engine.launch import Launch
 from warplens.engine.outline import Outline
 from warplens.engine.results import Dim3
@@ -27,7 +28,9 @@ class Kernel(Outline):
     def __init__(self, loaded: LoadedModule, name: str) -> None:
         super().__init__(loaded, name)
         self.loaded, self.device = loaded, loaded.device
-        self._programs = {Watch.NOTHING: assemble(self.unit, self.segments, Watch.NOTHING)}
+        self.tier = Tier(self.unit, self.segments, self.device.jit)
+        self._programs: dict[Watch, _native.Program] = {}
+        self.program(Watch.NOTHING)
 
     def launch(
         self,
@@ -44,7 +47,8 @@ class Kernel(Outline):
 
     def program(self, watch: Watch) -> _native.Program:
         if watch not in self._programs:
-            self._programs[watch] = assemble(self.unit, self.segments, watch)
+            fused = self.tier.table.ctypes.data
+            self._programs[watch] = assemble(self.unit, self.segments, watch, fused)
         return self._programs[watch]
 
     @functools.cached_property

@@ -108,7 +108,7 @@ class Launch:
     def run(self) -> Outcome:
         native = self._native
         try:
-            native.run()
+            self.kernel.tier.run(native)
             blocks = np.frombuffer(native.blocks, np.uint64).reshape(-1, len(BLOCK_COUNTERS))
             return Outcome(
                 native.duration_ns,

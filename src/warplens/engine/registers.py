@@ -37,6 +37,8 @@ def allocate(segments: list[Segment]) -> int:
         heapq.heappush(places, (end, slot.offset))
 
     local = ranges.keys() - crossing.keys()
+    for slot in local:
+        slot.is_local = True
     for segment in segments:
         for step in segment.steps:
             step.spare = local.issuperset(step.writes) and not step.guarded and _is_lanewise(step)

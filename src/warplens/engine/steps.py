@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 from warplens.engine._native import Exit
 
+MAY_FAULT = ("load", "store", "point", "copy", "sum", "texture", "require")
+"""How the names begin of the handlers whose result must be tested."""
+
 
 @dataclass(slots=True, eq=False)
 class Slot:
@@ -18,6 +21,8 @@ class Slot:
     """Whether it is dead outside the instruction that it helps to carry out."""
     offset: int = -1
     """In the warp's registers, once it has a place."""
+    is_local: bool = False
+    """Whether it is dead between segments. That too is known once it has a place."""
 
 
 class Uniform(NamedTuple):

@@ -31,7 +31,7 @@ class Uniforms:
     def __init__(self, parameter_bytes: int) -> None:
         self.prologue: list[Step] = []
         self.epilogue: list[Step] = []
-        self._constants: dict[int, Uniform] = {}
+        self.constants: dict[int, Uniform] = {}
         self._copies: dict[tuple[int, int], Uniform] = {}
         self._parameter_bytes = parameter_bytes
         self._tail = bytearray(-parameter_bytes % 8)
@@ -40,9 +40,9 @@ class Uniforms:
         return Uniform(_native.UNIFORM + offset)
 
     def constant(self, bits: int) -> Uniform:
-        if bits not in self._constants:
-            self._constants[bits] = self.reserve(bits)
-        return self._constants[bits]
+        if bits not in self.constants:
+            self.constants[bits] = self.reserve(bits)
+        return self.constants[bits]
 
     def reserve(self, bits: int = 0, size: int = 8) -> Uniform:
         offset = PARAMETERS + self._parameter_bytes + len(self._tail)

@@ -18,15 +18,15 @@ _int32 = struct.Struct("<i").pack
 _uint32 = struct.Struct("<I").pack
 
 _ALWAYS, _IF_EQUAL, _IF_UNEQUAL, _IF_NOT_POSITIVE = b"\xe9", b"\x0f\x84", b"\x0f\x85", b"\x0f\x8e"
+_ARGUMENTS = "4c89e6 4c89ea 4989d8"  # mov rsi, r12; mov rdx, r13; mov r8, rbx
 _POINT_AT_OPERANDS = bytes.fromhex("488d3d 00000000")  # lea rdi, [rip + ...]
 
 
 @functools.cache
 def _call(handler: int, all_lanes: bool) -> bytes:
-    arguments = "4c89e6 4c89ea 4989d8"  # mov rsi, r12; mov rdx, r13; mov r8, rbx
     lanes = "b9ffffffff" if all_lanes else "89e9"  # mov ecx, -1 or ebp
     target = f"48b8 {handler.to_bytes(8, 'little').hex()} ffd0"  # mov rax, handler; call rax
-    return _POINT_AT_OPERANDS + bytes.fromhex(arguments + lanes + target)
+    return _POINT_AT_OPERANDS + bytes.fromhex(_ARGUMENTS + lanes + target)
 
 
 class Code:
@@ -74,6 +74,13 @@ class Code:
         self._operand_uses.append((len(self.bytes) + len(_POINT_AT_OPERANDS), len(self._operands)))
         self._operands += operands
         self.bytes += _call(handler, all_lanes)
+
+    def call_if_there(self, entry: int, otherwise: Hashable) -> None:
+        """The word at `entry` is 0, or points to a record that begins with a function."""
+        self.bytes += b"\x48\xa1" + entry.to_bytes(8, "little")  # mov rax, [entry]
+        self._hex("4885c0")  # test rax, rax
+        self._jump(_IF_EQUAL, otherwise)
+        self._hex(f"4889c7 {_ARGUMENTS} 89e9 ff17")  # mov rdi, rax; ...; mov ecx, ebp; call [rdi]
 
     def guard(self, predicate: Location, negate: bool, if_none: Hashable) -> None:
         self.unguard()

@@ -1,0 +1,42 @@
+"""Compiles recipes into the cache."""
+
+import contextlib
+import os
+import queue
+import signal
+import threading
+import zlib
+from multiprocessing.connection import Connection
+
+from warplens import cache
+from warplens.engine import compiler
+from warplens.engine.jit import fusion
+from warplens.engine.jit.recipes import Recipe
+
+_OVERTIME_S = 3  # what a short program asked for is then ready for its next run
+_NICENESS = 5
+
+
+def make(recipe: Recipe) -> bytes:
+    code = compiler.compile_function(fusion.generate(recipe))
+    cache.store(recipe.file, zlib.compress(code))
+    return code
+
+
+def serve() -> None:
+    """Answers the orders that come on standard input, in turn."""
+    os.nice(_NICENESS)
+    line, orders = Connection(0), queue.SimpleQueue[Recipe | None]()
+
+    def listen() -> None:
+        with contextlib.suppress(OSError, EOFError):
+            while True:
+                orders.put(line.recv())
+        signal.alarm(_OVERTIME_S)
+        orders.put(None)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while recipe := orders.get():
+        code = make(recipe)
+        with contextlib.suppress(OSError):
+            line.send_bytes(code)
