@@ -1,4 +1,4 @@
-"""Usage: triton_kernels.py LAUNCHES. Prints the seconds that each launch took, as JSON."""
+"""Usage: triton_kernels.py LAUNCHES [KERNEL...]. Prints each launch's seconds, as JSON."""
 
 # ruff: noqa: N803
 import json
@@ -62,7 +62,7 @@ def attention(out, q, k, v, LENGTH: tl.constexpr, WIDTH: tl.constexpr, BLOCK: tl
     tl.store(out + tile + tl.program_id(0) * BLOCK * WIDTH, total / mass[:, None])
 
 
-def main(launches):
+def main(launches, chosen):
     torch.manual_seed(0)
     torch.set_num_threads(1)
     x, y = torch.randn(2, 512, 1024)
@@ -76,8 +76,9 @@ def main(launches):
         "matmul": (matmul[8, 8], [a, b, 512, 64, 32], a.float() @ b.float()),
         "attention": (attention[8, 4], [q, k, v, 512, 64, 64], attended),
     }
-    seconds = {name: [] for name in problems}
-    for name, (launch, arguments, expected) in problems.items():
+    seconds = {name: [] for name in chosen or problems}
+    for name in seconds:
+        launch, arguments, expected = problems[name]
         out = torch.zeros_like(expected)
         for _ in range(launches):
             start = time.perf_counter()
@@ -87,4 +88,4 @@ def main(launches):
     print(json.dumps(seconds))
 
 
-main(int(sys.argv[1]))
+main(int(sys.argv[1]), sys.argv[2:])

@@ -269,8 +269,10 @@ struct LoadPrefix {
     const auto& self = *reinterpret_cast<const LoadPrefix*>(step);
     const Word* const sizes = reinterpret_cast<const Word*>(registers + self.sizes);
     Mask partial = 0;
-    for (int lane : Each{lanes}) partial |= Mask(sizes[lane] < sizeof self.data) << lane;
-    if (!partial) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      partial |= kLaneBits[lane] & -Mask(sizes[lane] < Word{sizeof self.data});
+    }
+    if (!(partial & lanes)) {
       const Whole whole{self.data, self.shape, self.site, self.offset};
       return Whole::run(reinterpret_cast<const Word*>(&whole), registers, uniforms, lanes, warp);
     }

@@ -18,10 +18,9 @@ Request::Request(Warp& warp, Word shape, Word site, Address offset, const Values
 bool Request::admit_together() {
   const Region& region = reach_.region;
   const int64_t high = shape_.high - site_.unused_tail;
-  if (shape_.odd_bits & (site_.size - 1) || reach_for(address_, site_.size - site_.unused_tail) ||
-      !region.holds(address_ + shape_.low, address_ + high)) {
-    return false;
-  }
+  auto fits = [&] { return region.holds(address_ + shape_.low, address_ + high); };
+  if ((shape_.odd_bits | address_) & (site_.size - 1)) return false;
+  if (!fits() && (reach_for(address_, site_.size - site_.unused_tail) || !fits())) return false;
   const bool is_local = region.space == Space::Local;
   reach_.space = region.space;
   reach_.bias = offset_ + region.bias;

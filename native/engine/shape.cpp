@@ -1,6 +1,7 @@
 #include "shape.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace warplens {
 namespace {
@@ -10,7 +11,7 @@ constexpr int kBanks = 32;
 constexpr int kBankBytes = 4;
 
 struct Units {
-  uint16_t actual, ideal;
+  uint8_t actual, ideal;
 };
 
 // The lanes whose key no lower lane has.
@@ -37,40 +38,70 @@ Mask distinct(const uint64_t* keys, Mask lanes) {
   return found;
 }
 
-// The same for keys that are under 2^31 apart. Comparing all pairs leaves no branch to mispredict.
-Mask distinct_nearby(const uint64_t* keys, Mask lanes) {
-  alignas(32) int32_t words[kLanes];
-  for (int lane = 0; lane < kLanes; ++lane) {
-    const int32_t word = keys[lane] & INT32_MAX;
-    words[lane] = lanes & kLaneBits[lane] ? word : -1;
-  }
-  const __m256i places = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-#pragma GCC unroll 4
-  for (int start = 0; start < kLanes; start += kRow) {
-    const __m256i row = _mm256_load_si256(reinterpret_cast<const __m256i*>(words + start));
-    __m256i repeats = _mm256_setzero_si256();
-#pragma GCC unroll 32
-    for (int lane = 0; lane < start + kRow - 1; ++lane) {
-      const __m256i is_above = _mm256_cmpgt_epi32(places, _mm256_set1_epi32(lane - start));
-      repeats |= _mm256_cmpeq_epi32(row, _mm256_set1_epi32(words[lane])) & is_above;
-    }
-    lanes &= ~(Mask(_mm256_movemask_ps(_mm256_castsi256_ps(repeats))) << start);
-  }
-  return lanes;
-}
+// Each lane's unit of memory, in 31 bits; -1 for the other lanes.
+struct Keys {
+  alignas(32) int32_t of[kLanes];
 
-Mask distinct_units(const Shape& shape, Address address, Mask lanes, Word unit, uint64_t* keys) {
+  // Units are told apart only if the shape spans less than 2^31 bytes.
+  Keys(const Shape& shape, Address address, Mask lanes, Word unit) {
+    const int shift = __builtin_ctz(unit);
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const int32_t key = (Word(address) + shape.narrow_offsets[lane]) >> shift & INT32_MAX;
+      of[lane] = lanes & kLaneBits[lane] ? key : -1;
+    }
+  }
+
+  __m256i row(int start) const { return *reinterpret_cast<const __m256i*>(of + start); }
+
+  // Comparing all pairs leaves no branch to mispredict.
+  Mask distinct(Mask lanes) const {
+    const __m256i places = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+#pragma GCC unroll 4
+    for (int start = 0; start < kLanes; start += kRow) {
+      __m256i repeats = _mm256_setzero_si256();
+#pragma GCC unroll 32
+      for (int lane = 0; lane < start + kRow - 1; ++lane) {
+        const __m256i is_above = _mm256_cmpgt_epi32(places, _mm256_set1_epi32(lane - start));
+        repeats |= _mm256_cmpeq_epi32(row(start), _mm256_set1_epi32(of[lane])) & is_above;
+      }
+      lanes &= ~(Mask(_mm256_movemask_ps(_mm256_castsi256_ps(repeats))) << start);
+    }
+    return lanes;
+  }
+
+  // The most of these lanes that fall on any one of so many banks.
+  int depth(Mask lanes, int banks) const {
+    alignas(32) uint8_t bank[kLanes], depths[kBanks];
+    for (int lane = 0; lane < kLanes; ++lane) {
+      bank[lane] = lanes & kLaneBits[lane] ? of[lane] & (banks - 1) : kBanks;
+    }
+    typedef int8_t Counts __attribute__((vector_size(kBanks)));
+    Counts counts = {}, numbers;
+    for (int number = 0; number < kBanks; ++number) numbers[number] = number;
+#pragma GCC unroll 32
+    for (const int8_t its : bank) counts -= numbers == its;
+    std::memcpy(depths, &counts, sizeof depths);
+    uint8_t deepest = 0;
+    for (const uint8_t each : depths) deepest = std::max(deepest, each);
+    return deepest;
+  }
+};
+
+int distinct_units(const Shape& shape, Address address, Word unit) {
+  if (shape.high - shape.low <= INT32_MAX - kSectorBytes) {
+    return count(Keys(shape, address, shape.lanes, unit).distinct(shape.lanes));
+  }
+  uint64_t keys[kLanes];
   for (int lane = 0; lane < kLanes; ++lane) {
     keys[lane] = (address + shape.offsets[lane]) >> __builtin_ctz(unit);
   }
-  return shape.high - shape.low <= INT32_MAX ? distinct_nearby(keys, lanes) : distinct(keys, lanes);
+  return count(distinct(keys, shape.lanes));
 }
 
 Units sectors(const Shape& shape, Address address, Word size) {
-  uint64_t keys[kLanes];
-  const int touched = count(distinct_units(shape, address, shape.lanes, kSectorBytes, keys));
-  const int bytes = size * count(distinct_units(shape, address, shape.lanes, size, keys));
-  return {uint16_t(touched), uint16_t((bytes + kSectorBytes - 1) / kSectorBytes)};
+  const int lanes = count(shape.lanes), touched = distinct_units(shape, address, kSectorBytes);
+  const int bytes = size * (touched == lanes ? lanes : distinct_units(shape, address, size));
+  return {uint8_t(touched), uint8_t((bytes + kSectorBytes - 1) / kSectorBytes)};
 }
 
 // A wide access takes several banks at once, so fewer lanes are served together.
@@ -83,14 +114,10 @@ Units wavefronts(const Shape& shape, Address address, Word size, bool lanes_shar
   for (int start = 0; start < kLanes; start += group) {
     const Mask lanes = shape.lanes & (kAllLanes >> (kLanes - group) << start);
     if (!lanes) continue;
-    uint8_t deepest = 1;
+    int deepest = 1;
     if (!one_turn_of_banks || !lanes_share_words) {
-      uint64_t words[kLanes];
-      uint8_t depths[kBanks] = {};
-      const Mask different = distinct_units(shape, address, lanes, unit, words);
-      for (int lane : Each{lanes_share_words ? different : lanes}) {
-        deepest = std::max(deepest, ++depths[words[lane] & (group - 1)]);
-      }
+      const Keys words(shape, address, lanes, unit);
+      deepest = words.depth(lanes_share_words ? words.distinct(lanes) : lanes, group);
     }
     total.actual += deepest;
     total.ideal += 1;
@@ -112,17 +139,17 @@ void Shape::summarize(Mask active, Word size, int64_t lowest, int64_t highest, W
 
   layout = Layout::Scattered;
   if (active != kAllLanes || high - low > INT32_MAX) return;
-  Word off_row = 0, off_broadcast = 0;
+  typedef Word Row __attribute__((vector_size(kRow * sizeof(Word)), aligned(4)));
+  Row off_row = {}, off_broadcast = {};
   for (int row = 0; row < kRows; ++row) {
     const int32_t* const start = narrow_offsets + row * kRow;
-    rows[row] = *start;
-    for (Word step = 0; step < kRow; ++step) {
-      off_row |= (start[step] - *start) ^ (step * size);
-      off_broadcast |= start[step] - *start;
-    }
+    const Row steps = *reinterpret_cast<const Row*>(start) - Word(rows[row] = *start);
+    off_row |= steps ^ Row{0, 1, 2, 3, 4, 5, 6, 7} * size;
+    off_broadcast |= steps;
   }
-  if (!off_row) layout = Layout::Rows;
-  if (!off_broadcast) layout = Layout::Broadcasts;
+  auto is_zero = [](Row bits) { return _mm256_testz_si256(__m256i(bits), __m256i(bits)); };
+  if (is_zero(off_row)) layout = Layout::Rows;
+  if (is_zero(off_broadcast)) layout = Layout::Broadcasts;
 }
 
 Cost Shape::price(Address address, Space space, const Site& site) const {
@@ -135,8 +162,7 @@ Cost Shape::price(Address address, Space space, const Site& site) const {
   };
   const Units own = units(site.size);
   const Units merged = site.merged_size == site.size ? own : units(site.merged_size);
-  return {1,           uint16_t(count(lanes) * site.size), own.actual, own.ideal, merged.actual,
-          merged.ideal};
+  return {count(lanes) * site.size, own.actual, own.ideal, merged.actual, merged.ideal};
 }
 
 }  // namespace warplens

@@ -12,11 +12,11 @@
 
 namespace warplens {
 
-// One request. The order is that of ACCESS_COUNTERS.
-struct Cost {
-  uint16_t requests, bytes;
-  uint16_t units, ideal_units;  // sectors or wavefronts
-  uint16_t merged_units, merged_ideal_units;
+// Of one request. It fits in a register.
+struct alignas(8) Cost {
+  uint32_t bytes;
+  uint8_t units, ideal_units;  // sectors or wavefronts
+  uint8_t merged_units, merged_ideal_units;
 };
 
 // Data moves in rows of 8 lanes if each such row is side by side in memory, or all alike.

@@ -15,12 +15,12 @@ struct BlockCounts {
   uint64_t executions, lanes, divergences, idle_lanes;
 };
 
-// The fields of Cost, summed.
+// The order is that of ACCESS_COUNTERS.
 struct AccessCounts {
   uint64_t requests, bytes, units, ideal_units, merged_units, merged_ideal_units;
 
   void add(Cost cost, uint64_t times) {
-    requests += times * cost.requests;
+    requests += times;
     bytes += times * cost.bytes;
     units += times * cost.units;
     ideal_units += times * cost.ideal_units;

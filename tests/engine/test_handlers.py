@@ -14,7 +14,7 @@ print(out.sum(), "llvmlite.binding" in sys.modules)
 
 def run_with_cache(folder):
     text = source("mul.lo.u32 %r1, %t, %t; st.global.u32 [%mine], %r1;")
-    environment = os.environ | {"WARPLENS_CACHE": str(folder)}
+    environment = os.environ | {"WARPLENS_CACHE": str(folder), "WARPLENS_JIT": "auto"}
     output = subprocess.check_output([sys.executable, "-c", SCRIPT, text], env=environment)
     total, compiled = output.split()
     assert int(total) == sum(t * t for t in range(32))

@@ -83,7 +83,7 @@ class Program:
         while self._left > 0:
             self._statement(depth=0)
         self._end()
-        self.text = kernels.source("\n".join(self._lines), ".file 1 \"k.cu\"")
+        self.text = kernels.source("\n".join(self._lines), '.file 1 "k.cu"')
 
     def _emit(self, line):
         self._lines.append(f".loc 1 {len(self._lines) + 1} 0\n{line}")
@@ -96,7 +96,9 @@ class Program:
         return name
 
     def _begin(self):
-        self._lines += [f".{space} .align 16 .b8 {space}s[{BYTES}];" for space in ("shared", "local")]
+        self._lines += [
+            f".{space} .align 16 .b8 {space}s[{BYTES}];" for space in ("shared", "local")
+        ]
         size, offsets = self._new(32, "mov.u32", "%ntid.x"), itertools.count(0, 8)
         self._thread = self._new(32, "mad.lo.u32", "%block", size, "%t")
         own = self._new(64, "mad.wide.u32", "%t", 24, "%in")
@@ -220,10 +222,14 @@ class Program:
         if way == 0:
             base = self._new(64, f"mad.wide.{sign}32", index, scale, start)
         elif way == 1:
-            base = self._new(64, "add.s64", start, self._new(64, f"mul.wide.{sign}32", index, scale))
+            base = self._new(
+                64, "add.s64", start, self._new(64, f"mul.wide.{sign}32", index, scale)
+            )
         else:
             wide = self._new(64, f"cvt.{sign}64.{sign}32", index)
-            base = self._new(64, "add.s64", self._new(64, "shl.b64", wide, scale.bit_length() - 1), start)
+            base = self._new(
+                64, "add.s64", self._new(64, "shl.b64", wide, scale.bit_length() - 1), start
+            )
         return "" if is_generic else f".{space}", base
 
     def _access(self):
@@ -241,7 +247,9 @@ class Program:
                 self._emit(f"{guard}ld{space}.{type_} {_vector(results)}, {place};")
                 self._keep(widths, results)
             else:
-                self._emit(f"{guard}st{space}.{type_} {place}, {_vector([*map(self._source, widths)])};")
+                self._emit(
+                    f"{guard}st{space}.{type_} {place}, {_vector([*map(self._source, widths)])};"
+                )
 
     def _cooperate(self):
         if self._is_convergent and self._chance.random() < 0.5:
@@ -259,7 +267,10 @@ class Program:
 
     @contextlib.contextmanager
     def _scope(self, is_convergent):
-        outside = {width: list(names) for width, names in self._visible.items()}, self._is_convergent
+        outside = (
+            {width: list(names) for width, names in self._visible.items()},
+            self._is_convergent,
+        )
         self._is_convergent &= is_convergent
         yield f"L{next(self._names)}"
         self._visible, self._is_convergent = outside

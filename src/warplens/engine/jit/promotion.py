@@ -26,7 +26,7 @@ from warplens.trace.schema import BLOCK_COUNTERS
 
 if TYPE_CHECKING:
     from warplens.engine.lowering import Unit
-    from warplens.engine.steps import Segment
+    from warplens.engine.steps import Location, Segment
 
 Counts = NDArray[np.uint64]
 
@@ -94,11 +94,11 @@ class Tier:
                 _order()(recipe, functools.partial(self._install, index, recipe))
 
     @functools.cached_property
-    def _constants(self) -> dict[object, int]:
+    def _constants(self) -> dict[Location, int]:
         return {uniform: bits for bits, uniform in self._unit.uniforms.constants.items()}
 
     def _recipe(self, index: int) -> Recipe:
-        return recipe_of(self._segments[index], self._unit.sites, self._constants)  # type: ignore[arg-type]
+        return recipe_of(self._segments[index], self._unit.sites, self._constants)
 
     def _install(self, index: int, recipe: Recipe, code: bytes) -> None:
         addresses = handlers.addresses(recipe.handlers)

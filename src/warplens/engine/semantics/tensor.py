@@ -1,5 +1,6 @@
 """`mma` and `wmma.mma`, rounded as tensor cores do. docs/instructions.md gives the sources."""
 
+import math
 from collections.abc import Sequence
 from functools import partial, reduce
 from typing import NamedTuple
@@ -121,7 +122,8 @@ def _floats(
     """Doubles hold every product and every block's sum exactly, and carry infinities and NaNs."""
     ir, type_, depth = c[0].ir, product.d.type, product.a.columns
     factors = _unpack(product.a, a), _unpack(product.b, b)
-    numbers = [matrix.map(_as_double) for matrix in factors]
+    is_narrow = product.a.type == product.b.type == "f16"
+    numbers = [matrix.map(widen if is_narrow else _as_double) for matrix in factors]
     exponents = [matrix.map(_exponent) for matrix in factors]
     block = min(adder.block_bits // product.a.bits, depth)
 
@@ -129,9 +131,9 @@ def _floats(
         top = ir.max(_exponent(addend), adder.least_exponents[type_])
         for x, y in _pairs(exponents[0], exponents[1], cells, depths):
             top = ir.max(top, x + y)
-        scale = _power_of_two(adder.kept_bits - top)
         terms = [x * y for x, y in _pairs(numbers[0], numbers[1], cells, depths)]
-        total = _sum([ir.intrinsic("trunc", term * scale) for term in [*terms, _as_double(addend)]])
+        total = (_cut_singles if is_narrow else _cut)(terms, adder.kept_bits - top)
+        total += _cut([_as_double(addend)], adder.kept_bits - top)
         return _round(total * _power_of_two(top - adder.kept_bits), type_)
 
     addends, results = _unpack(product.c, c), []
@@ -141,6 +143,20 @@ def _floats(
             total = add_block(total, cells, range(start, start + block))
         results.append(canonical(total))
     return results
+
+
+def _cut(terms: list[Value], shift: Value) -> Value:
+    """The sum of the whole parts of each term times 2 to the `shift`."""
+    scale = _power_of_two(shift)
+    return _sum([term.ir.intrinsic("trunc", term * scale) for term in terms])
+
+
+def _cut_singles(terms: list[Value], shift: Value) -> Value:
+    """The same at twice the speed, for products of halves. A block of them fits in 32 bits."""
+    ir, plain = shift.ir, _sum(terms)
+    scale = _power_of_two(ir.clamp(shift, -64, 64), "f32")  # beyond which all parts are 0
+    whole = _sum([(term * scale).to("s32") for term in terms])
+    return ir.select(abs(plain) < math.inf, whole.to("f64"), plain.to("f64"))
 
 
 def _unpack(fragment: Fragment, registers: Registers) -> Matrix:
@@ -160,9 +176,9 @@ def _exponent(value: Value) -> Value:
     return ir.select(ir.equal(bits, 0), _EXPONENT_OF_ZERO, stored).to("s16")
 
 
-def _power_of_two(exponent: Value) -> Value:
-    double = TYPES["f64"]
-    return ((exponent + double.bias).to("u64") << double.fraction_bits).view("f64")
+def _power_of_two(exponent: Value, type: str = "f64") -> Value:
+    form = TYPES[type]
+    return ((exponent + form.bias).to(f"u{form.bits}") << form.fraction_bits).view(type)
 
 
 def _sum(terms: list[Value]) -> Value:

@@ -1,0 +1,100 @@
+"""When segments are compiled, and what happens if they cannot be."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from llvmlite import binding
+
+import warplens
+from tests.engine.kernels import source
+from warplens.engine import compiler
+from warplens.engine.jit import fusion
+
+# It goes round until the host writes the word in `in`, and leaves its sum and its count.
+ENDLESS = source("""
+mov.u32 %r1, 0; mov.u32 %r2, 0;
+again: add.u32 %r1, %r1, %t; add.u32 %r2, %r2, 1; st.global.u32 [%mine+128], %r2;
+ld.volatile.global.u32 %r3, [%in]; setp.eq.u32 %p1, %r3, 0; @%p1 bra again;
+st.global.u32 [%mine], %r1;
+""")
+
+SCRIPT = """
+import json, sys, threading, time, numpy, warplens
+text, until = sys.argv[1:]
+started = []
+sys.addaudithook(lambda event, details: event == "subprocess.Popen" and started.append(details))
+kernel = warplens.load_ptx(text)["k"]
+out, stop = numpy.zeros(64, "u4"), numpy.full(4, until == "once", "u4")
+table = kernel._kernel.tier.table
+
+def end():
+    while not (table.any() if until == "compiled" else started):
+        time.sleep(0.01)
+    seen = int(out[32])
+    while (int(out[32]) - seen) % 2**32 < 1000:
+        time.sleep(0.01)
+    stop[0] = 1
+
+if until == "refused":
+    sys.executable = "/absent"
+threading.Thread(target=end, daemon=True).start()
+counters = kernel.launch(1, 32, out, stop).counters
+print(json.dumps([out.tolist(), counters, bool(table.any()), len(started)]))
+"""
+
+
+def run(cache, until):
+    """Whether anything was compiled, and how many processes were started for that."""
+    environment = os.environ | {"WARPLENS_CACHE": str(cache), "WARPLENS_JIT": "auto"}
+    command = [sys.executable, "-c", SCRIPT, ENDLESS, until]
+    out, counters, *how = json.loads(subprocess.check_output(command, env=environment, timeout=200))
+    turns = out[32]
+    assert out == [turns * t % 2**32 for t in range(32)] + [turns] * 32
+    assert counters["branches"] == turns
+    assert counters["global_sectors"] == 5 * turns + 4
+    return tuple(how)
+
+
+def test_a_launch_switches_as_it_runs_and_the_next_run_finds_the_code(tmp_path):
+    assert run(tmp_path, "once") == (False, 0)
+    handlers = set(tmp_path.glob("handlers/*/*"))
+    assert run(tmp_path, "compiled") == (True, 1)
+    assert run(tmp_path, "compiled") == (True, 0)
+
+    (entry,) = set(tmp_path.glob("handlers/*/*")) - handlers
+    entry.write_bytes(entry.read_bytes()[:-3])
+    assert run(tmp_path, "compiled") == (True, 1)
+
+
+def test_without_a_compiler_the_handlers_go_on(tmp_path):
+    assert run(tmp_path, "refused") == (False, 1)
+
+
+def test_an_unknown_mode_is_named(monkeypatch):
+    monkeypatch.setenv("WARPLENS_JIT", " OFF ")
+    assert warplens.load_ptx(ENDLESS)
+    monkeypatch.setenv("WARPLENS_JIT", "fast")
+    with pytest.raises(
+        warplens.WarplensError, match="WARPLENS_JIT=fast is none of auto, off, eager"
+    ):
+        warplens.load_ptx(ENDLESS)
+
+
+@pytest.mark.parametrize(("cpu", "widest"), [("haswell", "ymm"), ("skylake-avx512", "zmm")])
+def test_the_widest_vectors_are_used(cpu, widest):
+    """Even on a CPU for which LLVM prefers narrower ones."""
+    kernel = warplens.load_ptx(ENDLESS)["k"]._kernel
+    compiler._machine()
+    machine = binding.Target.from_default_triple().create_target_machine(cpu=cpu)
+    loop = max(kernel.segments, key=lambda segment: len(segment.steps))
+    text = fusion.generate(kernel.tier._recipe(loop.index))
+    additions = [
+        line
+        for line in machine.emit_assembly(binding.parse_assembly(text)).splitlines()
+        if "vpaddd" in line
+    ]
+    assert additions
+    assert all(widest in line for line in additions)
