@@ -17,10 +17,23 @@ from benchmarks import (
     tasks,
     triton_interpreter,
     viewer,
+    workloads,
 )
 from benchmarks.harness import BenchmarkError
 from benchmarks.tables import cycles_table, figures_table, number, table
 from warplens.errors import WarplensError
+
+PARTS = (
+    "kernels",
+    "workloads",
+    "overheads",
+    "probes",
+    "check",
+    "model",
+    "tasks",
+    "viewer",
+    "clients",
+)
 
 
 def times_table(times: kernels.Times) -> Table:
@@ -43,7 +56,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
         "--only",
-        choices=["kernels", "overheads", "probes", "check", "model", "tasks", "viewer", "clients"],
+        choices=PARTS,
         help="measure one part",
     )
     parser.add_argument("--rounds", type=int, default=5, help="runs for each median (default: 5)")
@@ -65,6 +78,11 @@ def main() -> int:
         times = kernels.measure(arguments.rounds, oclgrind=not arguments.no_oclgrind)
         console.print(times_table(times))
         figures += kernels.figures(times)
+    if arguments.only in (None, "workloads"):
+        console.print(
+            "Timing a sort, a sparse gather and a product on tensor cores...", style="dim"
+        )
+        console.print(times_table(workloads.measure(arguments.rounds)))
     if arguments.only in (None, "overheads"):
         console.print("Measuring overheads...", style="dim")
         figures += overheads.figures(arguments.rounds)

@@ -22,6 +22,10 @@ def measure(rounds: int, *, oclgrind: bool) -> tuple[kernels.Times, kernels.Time
     regular, irregular = defaultdict(list), defaultdict(list)
     programs = [(harness.nvcc("kernels.cu"), regular), (harness.nvcc("irregular.cu"), irregular)]
     opencl = harness.compile_opencl_host("kernels.cpp")
+    for program, _ in programs:
+        kernels.warm_up(program, kernels.LAUNCHES)
+        kernels.warm_up(program, kernels.LAUNCHES, check=True)
+    kernels.warm_up(opencl, kernels.LAUNCHES, check=True, stdin=kernels.OPENCL_SOURCE)
     for _ in range(rounds):
         for program, launches in programs:
             for way, (threads, check) in _WAYS.items():

@@ -89,12 +89,14 @@ def profile(
     probe: str | None = None,
     check: bool = False,
     stdin: Path = NO_INPUT,
+    **environment: str,
 ) -> Run:
     """Run a program under warplens, and leave its trace for `query`."""
     options = [] if threads is None else ["--threads", threads]
     options += [] if probe is None else ["--probe", probe]
     options += ["--check"] if check else []
-    return run(WARPLENS, "run", "--force", "-o", TRACE, *options, "--", *program, stdin=stdin)
+    command = WARPLENS, "run", "--force", "-o", TRACE, *options, "--", *program
+    return run(*command, stdin=stdin, **environment)
 
 
 def query(sql: str, trace: Path = TRACE) -> list[dict]:

@@ -1,6 +1,7 @@
 """The time of five CUDA kernels on warplens, and of their OpenCL twins on it, PoCL and Oclgrind."""
 
 import shutil
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,9 +9,11 @@ from statistics import geometric_mean, median
 
 from benchmarks import harness
 from benchmarks.harness import BenchmarkError, Figure
+from warplens.engine.jit.workshop import OVERTIME_S
 
 KERNELS = ("saxpy", "matmul", "reduce", "collatz", "stencil")
 ONE_THREAD, TWO_THREADS = "warplens", "warplens, two threads"
+FIRST_TIER = "warplens, first tier alone"
 OPENCL, POCL, OCLGRIND = "warplens, OpenCL", "PoCL", "oclgrind --inst-counts"
 POCL_DRIVER = Path("/etc/OpenCL/vendors/pocl.icd")
 OPENCL_SOURCE = harness.PROGRAMS / "kernels.cl"
@@ -22,10 +25,14 @@ Launch = tuple[str, int]  # a kernel and its nanoseconds
 Times = dict[str, dict[str, float]]  # milliseconds, by device and kernel
 
 
-def on_warplens(
-    program: Path, threads: int, probe: str | None = None, check: bool = False
-) -> list[Launch]:
-    harness.profile(program, LAUNCHES, threads=threads, probe=probe, check=check)
+def warm_up(*program: object, **options: object) -> None:
+    """Leaves the hot segments' code in the cache, as a user's first run does."""
+    harness.profile(*program, threads=1, **options)
+    time.sleep(OVERTIME_S)
+
+
+def on_warplens(program: Path, threads: int, **options: object) -> list[Launch]:
+    harness.profile(program, LAUNCHES, threads=threads, **options)
     rows = harness.query("SELECT kernel, duration_ns FROM launches ORDER BY launch")
     return [(row["kernel"], row["duration_ns"]) for row in rows]
 
@@ -76,10 +83,13 @@ def measure(rounds: int, *, oclgrind: bool) -> Times:
             "A peer is missing: apt install oclgrind pocl-opencl-icd ocl-icd-opencl-dev"
         )
     cuda, opencl = harness.nvcc("kernels.cu"), harness.compile_opencl_host("kernels.cpp")
+    warm_up(cuda, LAUNCHES)
+    warm_up(opencl, LAUNCHES, stdin=OPENCL_SOURCE)
     launches = defaultdict(list)
     for _ in range(rounds):
         launches[ONE_THREAD] += warmed_up(on_warplens(cuda, threads=1))
         launches[TWO_THREADS] += warmed_up(on_warplens(cuda, threads=2))
+        launches[FIRST_TIER] += warmed_up(on_warplens(cuda, threads=1, WARPLENS_JIT="off"))
         launches[OPENCL] += warmed_up(through_opencl(opencl))
         launches[POCL] += warmed_up(on_pocl(opencl))
     if oclgrind:
@@ -94,7 +104,9 @@ def figures(times: Times) -> Iterator[Figure]:
     for ours, program in (ONE_THREAD, ""), (OPENCL, ", the same program"):
         if OCLGRIND in times:
             name = f"Speed against Oclgrind{program}"
-            yield Figure(name, ratio(OCLGRIND, ours), "x", 600, higher_is_better=True)
-        yield Figure(f"Time against PoCL{program}", ratio(ours, POCL), "x", 4)
+            yield Figure(name, ratio(OCLGRIND, ours), "x", 1500, higher_is_better=True)
+        yield Figure(f"Time against PoCL{program}", ratio(ours, POCL), "x", 1.5)
+        worst, kernel = max((times[ours][each] / times[POCL][each], each) for each in KERNELS)
+        yield Figure(f"The same, at worst ({kernel})", worst, "x", 5)
     scaling = ratio(ONE_THREAD, TWO_THREADS)
     yield Figure("Speed of two threads against one", scaling, "x", 1.6, higher_is_better=True)

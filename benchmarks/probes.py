@@ -19,6 +19,8 @@ MEMORY_NOISE = 1.1
 
 def measure(rounds: int) -> kernels.Times:
     program = harness.nvcc("kernels.cu")
+    for probe in None, *COUNTING:
+        kernels.warm_up(program, kernels.LAUNCHES, probe=probe)
     launches = defaultdict(list)
     for _ in range(rounds):
         for probe in PLAIN, *COUNTING:

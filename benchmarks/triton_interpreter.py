@@ -11,13 +11,14 @@ from benchmarks.kernels import ONE_THREAD, Times
 
 PROGRAM = harness.PROGRAMS / "triton_kernels.py"
 INTERPRETER = "Triton's interpreter"
+INTERPRETED = {"TRITON_INTERPRET": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def measure(rounds: int) -> Times:
     """Milliseconds for the whole of a launch as the program sees it, copies of tensors included."""
     command = sys.executable, PROGRAM, 1 + rounds  # the first launch of each compiles
     runs = {
-        INTERPRETER: harness.run(*command, TRITON_INTERPRET="1", OPENBLAS_NUM_THREADS="1"),
+        INTERPRETER: harness.run(*command, **INTERPRETED),
         ONE_THREAD: harness.profile(*command, threads=1),
     }
     return {

@@ -126,7 +126,7 @@ class Program:
 
     def _statement(self, depth):
         self._left -= 1
-        kinds = [self._compute] * 9 + [self._access] * 4 + [self._cooperate]
+        kinds = [self._compute] * 8 + [self._access] * 6 + [self._cooperate]
         if depth < 3 and self._chance.random() < 0.12:
             self._chance.choice([self._branch, self._branch, self._loop])(depth + 1)
         else:
@@ -195,11 +195,12 @@ class Program:
                 lambda: self._source(32),
             ]
         )()
-        if self._counters and chance.random() < 0.6:
-            step = chance.choice([1, 8, 32, 100, "%t"])
-            index = self._new(32, "mad.lo.u32", chance.choice(self._counters), step, index)
-        if self._strays and chance.random() < 0.2:
-            return self._new(32, "add.s32", index, chance.choice([-40, 230, 1 << 20, 1 << 31]))
+        if chance.random() < 0.7:
+            mover, step = chance.choice(["%block", *self._counters]), chance.choice([1, 3, 8, "%t"])
+            index = self._new(32, "mad.lo.u32", mover, step, index)
+        if self._strays and chance.random() < 0.4:  # valid at first
+            step = chance.choice([-40, 230, 1 << 20, (1 << 31) - 40])
+            return self._new(32, "mad.lo.u32", "%block", step, index)
         return self._new(32, "and.b32", index, CELLS - 1)
 
     def _address(self, size):
@@ -234,7 +235,7 @@ class Program:
 
     def _access(self):
         chance = self._chance
-        type_, (size, widths) = chance.choice(list(_ACCESSES.items()))
+        type_, (size, widths) = chance.choice([*_ACCESSES.items(), *[("u32", (4, [32]))] * 3])
         space, base = self._address(size)
         for _ in range(chance.choice([1, 1, 2, 3])):
             guard, place = self._guard(), f"[{base}+{MARGIN + size * chance.randint(-2, 2)}]"

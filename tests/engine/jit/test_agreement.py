@@ -30,7 +30,7 @@ def outcome(text, seed, block, **options):
     "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 400))]
 )
 def test_both_tiers_give_the_same_results_and_counters(seed, monkeypatch):
-    program = Program(seed, statements=40, strays=seed % 3 == 1)
+    program = Program(seed, statements=40, strays=seed % 2 == 1)
     block = (64, 96, 72)[seed // 2 % 3]
     outcomes = {}
     for mode in "off", "eager":

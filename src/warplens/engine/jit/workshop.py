@@ -13,7 +13,7 @@ from warplens.engine import compiler
 from warplens.engine.jit import fusion
 from warplens.engine.jit.recipes import Recipe
 
-_OVERTIME_S = 3  # what a short program asked for is then ready for its next run
+OVERTIME_S = 3  # what a short program asked for is then ready for its next run
 _NICENESS = 5
 
 
@@ -32,7 +32,7 @@ def serve() -> None:
         with contextlib.suppress(OSError, EOFError):
             while True:
                 orders.put(line.recv())
-        signal.alarm(_OVERTIME_S)
+        signal.alarm(OVERTIME_S)
         orders.put(None)
 
     threading.Thread(target=listen, daemon=True).start()
