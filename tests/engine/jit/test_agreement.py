@@ -27,7 +27,7 @@ def outcome(text, seed, block, **options):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 400))]
+    "seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(10, 400))]
 )
 def test_both_tiers_give_the_same_results_and_counters(seed, monkeypatch):
     program = Program(seed, statements=40, strays=seed % 2 == 1)
