@@ -9,6 +9,8 @@ from warplens.errors import WarplensError
 DEFAULT = "sm_80"
 WARP_SIZE = 32
 THREADS_PER_BLOCK = 1024
+LARGEST_BLOCK = (1024, 1024, 64)
+LARGEST_GRID = (2**31 - 1, 65535, 65535)
 REGISTERS = 65536
 """32-bit registers in a multiprocessor; one block may take them all."""
 SHARED_PER_BLOCK = 48 << 10

@@ -26,6 +26,7 @@ FLAG_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 
 _SYSTEM_TOOLKIT = Path("/usr/local/cuda")
 _CANCEL_CHECK_SECONDS = 0.02
+_MOST_STATEMENTS = 100_000  # ptxas's memory grows with their square, and at twice this is 2 GB
 _TARGET = re.compile(r"^(\s*\.target\s+)(?:sm|compute)_(\d+)([a-z]?)", re.MULTILINE)
 _VERSION = re.compile(r"^(\s*\.version\s+)[\d.]+", re.MULTILINE)
 _TOO_NEW = re.compile(r"Unsupported \.version .* current version is '([\d.]+)'")
@@ -87,10 +88,10 @@ def resources(
 ) -> Resources | None:
     """Ask ptxas about a kernel on `arch`, such as `sm_80`.
 
-    None if there is no ptxas, if it refuses the code, or if `cancel` is set before it is done.
+    None if there is no ptxas, if the code is huge or refused, or if `cancel` is set meanwhile.
     """
     ptxas = find("ptxas")
-    if ptxas is None:
+    if ptxas is None or ptx_text.count(";") > _MOST_STATEMENTS:
         return None
     entry = cache_entry("resources", ptxas, kernel, arch, ptx_text)
     with contextlib.suppress(OSError, ValueError, TypeError):

@@ -56,7 +56,8 @@ class Embedded:
 
 
 def target_of(image: Image) -> str:
-    return f"{'compute' if image.is_ptx else 'sm'}_{image.target}{image.suffix}"
+    kind = "compute" if image.is_ptx else "sm" if image.is_cubin else "lto"
+    return f"{kind}_{image.target}{image.suffix}"
 
 
 def _linked_part(file: BinaryIO) -> tuple[int, int] | None:

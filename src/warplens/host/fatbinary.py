@@ -132,6 +132,8 @@ def content_of(read: Read, image: Image) -> bytes:
         import zstandard
 
         try:
+            if zstandard.frame_content_size(data) > image.plain_size:
+                raise _unreadable("a part of it is larger than it says")
             data = zstandard.decompress(data, image.plain_size)
         except zstandard.ZstdError as error:
             raise _unreadable(str(error)) from None

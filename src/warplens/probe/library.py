@@ -16,10 +16,10 @@ from warplens.probe.core.code import Code
 from warplens.probe.core.ir import PREFIX, Type
 from warplens.probe.library_build import cached_build
 from warplens.ptx.index import Entry, FunctionEntry, Index
+from warplens.ptx.linker import is_the_drivers
 from warplens.ptx.module import Unit
 from warplens.trace import demangle
 
-_FROM_THE_DRIVER = re.compile(r"vprintf|malloc|free|__\w+|cuda[A-Z]\w+").fullmatch
 _SCALAR = re.compile(r"pred|[su](8|16|32|64)|f32|f64").fullmatch
 _numbers = itertools.count()
 
@@ -39,7 +39,7 @@ class Library:
         for mangled, entry in _without_kernels(file).items():
             name, is_function = _source_name(mangled), isinstance(entry, FunctionEntry)
             if not entry.is_defined:
-                if is_function and not _FROM_THE_DRIVER(mangled):
+                if is_function and not is_the_drivers(mangled):
                     raise ProbeError(self.path, None, f"{name} is called, but never defined")
             elif not is_function:
                 self._variables[name] = self._prefix + mangled

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Sequence
 
 from warplens.ptx.errors import PtxError
@@ -16,6 +17,11 @@ _UNDEFINED, _WEAK, _COMMON, _STRONG = range(4)
 def link(modules: Sequence[Module]) -> LinkedModule:
     """One module from many. Functions that none defines stay in `signatures` alone."""
     return LinkedModule(modules)
+
+
+def is_the_drivers(function: str) -> bool:
+    """Whether it needs no definition, as the driver links one in."""
+    return bool(re.fullmatch(r"vprintf|malloc|free|__\w+|cuda[A-Z]\w+", function))
 
 
 class LinkedModule(Module):

@@ -6,12 +6,12 @@ import struct
 from dataclasses import dataclass, field
 
 from warplens import architectures, trace
+from warplens.architectures import LARGEST_BLOCK, LARGEST_GRID
 from warplens.host.context import Configuration
 from warplens.host.cuda import events
 from warplens.host.cuda.calls import Caller, Flags, InStream, api, look_up
 from warplens.host.cuda.graphs.model import NodeType, Work
 from warplens.host.cuda.modules import Function, Unusable
-from warplens.host.cuda.properties import LARGEST_BLOCK, LARGEST_GRID
 from warplens.host.cuda.runtime import Event, Stream
 from warplens.host.cuda.status import Failure, Status
 from warplens.host.operations import Operation

@@ -7,11 +7,8 @@ from ctypes import c_int, c_size_t
 from typing import NamedTuple
 
 from warplens import architectures
-from warplens.architectures import Architecture
+from warplens.architectures import LARGEST_BLOCK, LARGEST_GRID, Architecture
 from warplens.host.cuda.textures import limits
-
-LARGEST_BLOCK = (1024, 1024, 64)
-LARGEST_GRID = (2**31 - 1, 65535, 65535)
 
 _BYTES_IN_CUDA = {12: 1032, 13: 1008}
 _CAN_GATHER = 44  # an attribute with no field

@@ -154,7 +154,7 @@ class _Rewriter:
             if where in _EXITS and instruction.is_guarded and scope is not self.end:
                 self._run_in_leaving_lanes(hooks, site)
             else:
-                self._run(hooks, site)
+                run_hooks(hooks, site)
 
     def _run_in_leaving_lanes(self, hooks: list[tuple[Probe, Hook]], site: Site) -> None:
         """The lanes that stay cannot wait for lanes at a barrier, which is waiting for them.
@@ -164,7 +164,7 @@ class _Rewriter:
         code, place, barriers = self.code, site.place, self.code.barriers
         scope = Scope(place.before, has_parents_lanes=True)
         with code.at(scope), code.when(site.guard):
-            self._run(hooks, site)
+            run_hooks(hooks, site)
             if waits := site.where is Where.KERNEL_EXIT and code.barriers > barriers:
                 code.exit()
         if waits:
@@ -175,13 +175,6 @@ class _Rewriter:
         places = self.places.values()
         scopes = self.start, self.end, *(s for place in places for s in (place.before, place.after))
         return any(scope.body.nodes for scope in scopes)
-
-    def _run(self, hooks: list[tuple[Probe, Hook]], site: Site) -> None:
-        for probe, hook in hooks:
-            try:
-                hook.build(site)
-            except Mistake as mistake:
-                raise ProbeError(probe.file, None, str(mistake)) from None
 
     def _flush(self, scope: Scope, all_of_them: bool) -> None:
         """Records wait only while their lanes are sure to go on together."""
@@ -250,3 +243,11 @@ def _can_run_off_its_end(function: Function) -> bool:
         isinstance(body[-1], ptx.Label)
         and not ptx.ControlFlow(function.syntax).blocks[-1].instructions
     )
+
+
+def run_hooks(hooks: list[tuple[Probe, Hook]], site: Site) -> None:
+    for probe, hook in hooks:
+        try:
+            hook.build(site)
+        except Mistake as mistake:
+            raise ProbeError(probe.file, None, str(mistake)) from None

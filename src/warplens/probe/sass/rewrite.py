@@ -11,9 +11,10 @@ from typing import cast
 from warplens import ptx, sass
 from warplens.collector import collector_paused
 from warplens.probe import core
-from warplens.probe.core import Hook, Mistake, Probe, ProbeError, Where
+from warplens.probe.core import Hook, Probe, Where
 from warplens.probe.core.ir import PREFIX
 from warplens.probe.core.layout import SHARDS, WORD
+from warplens.probe.core.rewrite import run_hooks
 from warplens.probe.core.state import Local
 from warplens.probe.sass.body import Body
 from warplens.probe.sass.inspection import Instruction, Kernel
@@ -135,11 +136,11 @@ class _Builder:
         with code.at(code.main):
             if where in (Where.KERNEL_EXIT, Where.FUNCTION_EXIT) and instruction.is_guarded:
                 with code.when(site.guard):
-                    self._run(hooks, site)
+                    run_hooks(hooks, site)
                 if code.barriers > barriers:
                     raise sass.Unsafe(f"a probe would wait for the block at `{instruction.text}`")
             else:
-                self._run(hooks, site)
+                run_hooks(hooks, site)
         return len(code.main.body.nodes) > size
 
     def _site(self, where: Where, instruction: Instruction, body: Body | None = None) -> Site:
@@ -152,13 +153,6 @@ class _Builder:
         if instruction not in self._places:
             self._places[instruction] = Place()
         return self._places[instruction]
-
-    def _run(self, hooks: list[tuple[Probe, Hook]], site: Site) -> None:
-        for probe, hook in hooks:
-            try:
-                hook.build(site)
-            except Mistake as mistake:
-                raise ProbeError(probe.file, None, str(mistake)) from None
 
     def _initialise(self, first: Instruction) -> None:
         site = self._site(Where.KERNEL_ENTRY, first)

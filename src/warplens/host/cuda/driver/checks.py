@@ -3,15 +3,13 @@
 Bodies are otherwise parsed only when they are needed, so a large module is left to that.
 """
 
-import re
-
 from warplens import ptx
 from warplens.errors import WarplensError
+from warplens.ptx.linker import is_the_drivers
 from warplens.ptx.mnemonics import ISA_VERSION, MNEMONICS
 from warplens.trace import demangle
 
 _MOST_TEXT = 256 << 10
-_FROM_THE_DRIVER = re.compile(r"vprintf|malloc|free|__\w+|cuda[A-Z]\w+")
 
 
 def check_bodies(module: ptx.Module) -> None:
@@ -33,7 +31,7 @@ def check_calls(module: ptx.Module) -> None:
         for name in module.signatures
         if name not in module.functions
         and name not in module.aliases
-        and not _FROM_THE_DRIVER.fullmatch(name)
+        and not is_the_drivers(name)
         and module.header(name).linkage == "extern"
     }
     for kernel in module.kernels if lacking else ():

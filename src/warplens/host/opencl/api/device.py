@@ -5,6 +5,7 @@ import functools
 from importlib import metadata
 
 from warplens import architectures
+from warplens.architectures import LARGEST_BLOCK
 from warplens.engine.memory import ALIGNMENT
 from warplens.engine.services import MAX_OUTPUT
 from warplens.host.opencl import builtins, compiler
@@ -12,8 +13,6 @@ from warplens.host.opencl.api.calls import Caller, InDevice, InPlatform, Uint, a
 from warplens.host.opencl.api.objects import QueueProperty
 from warplens.host.opencl.api.queries import InQuery, numbered, text, uint, words
 from warplens.host.opencl.api.status import Failure, Status, require
-
-LARGEST_GROUP = (1024, 1024, 64)
 
 # Libraries choose kernels and compiler options by the vendor, and NVIDIA's would not suit clang.
 _VENDOR = "warplens"
@@ -105,9 +104,9 @@ def _describe(gpu: architectures.Architecture, capacity: int, platform: int) -> 
         TYPE=words(_Type.GPU),
         VENDOR_ID=uint(0),
         MAX_COMPUTE_UNITS=uint(gpu.multiprocessors),
-        MAX_WORK_ITEM_DIMENSIONS=uint(len(LARGEST_GROUP)),
+        MAX_WORK_ITEM_DIMENSIONS=uint(len(LARGEST_BLOCK)),
         MAX_WORK_GROUP_SIZE=words(architectures.THREADS_PER_BLOCK),
-        MAX_WORK_ITEM_SIZES=words(*LARGEST_GROUP),
+        MAX_WORK_ITEM_SIZES=words(*LARGEST_BLOCK),
         **{f"PREFERRED_VECTOR_WIDTH_{type_}": width for type_, width in widths.items()},
         MAX_CLOCK_FREQUENCY=uint(gpu.clock_mhz),
         ADDRESS_BITS=uint(64),

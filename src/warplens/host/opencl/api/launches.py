@@ -3,6 +3,7 @@
 import math
 
 from warplens import architectures
+from warplens.architectures import LARGEST_BLOCK
 from warplens.engine.environment import Environment, SharedArgument
 from warplens.engine.memory import BASE
 from warplens.engine.results import Dim3
@@ -11,7 +12,6 @@ from warplens.host import backend
 from warplens.host.context import Configuration
 from warplens.host.opencl.api.calls import Caller, InKernel, InQueue, Uint, api
 from warplens.host.opencl.api.commands import InOrdering, Ordering, enqueue, require_context
-from warplens.host.opencl.api.device import LARGEST_GROUP
 from warplens.host.opencl.api.objects import Buffer, Command, CommandQueue, Kernel, LocalSize
 from warplens.host.opencl.api.queries import words
 from warplens.host.opencl.api.refusals import NO_IMAGES
@@ -39,7 +39,7 @@ def launch_range(
         return x, y, z
 
     require_context(queue, kernel)
-    require(1 <= dimensions <= len(LARGEST_GROUP), Status.INVALID_WORK_DIMENSION)
+    require(1 <= dimensions <= len(LARGEST_BLOCK), Status.INVALID_WORK_DIMENSION)
     require(sizes, Status.INVALID_GLOBAL_WORK_SIZE)
     items, offset = load(sizes, 1), load(offsets, 0) if offsets else (0, 0, 0)
     if 0 in items:
@@ -112,8 +112,8 @@ def _shape(kernel: Kernel, items: Dim3, group: Dim3 | None) -> tuple[Dim3, Dim3]
     block = group or _choose_group(items)
     if math.prod(block) > architectures.THREADS_PER_BLOCK:
         raise refusal(f"is over {architectures.THREADS_PER_BLOCK:,} work-items")
-    if any(size > most for size, most in zip(block, LARGEST_GROUP, strict=True)):
-        raise refusal(f"exceeds {LARGEST_GROUP}", Status.INVALID_WORK_ITEM_SIZE)
+    if any(size > most for size, most in zip(block, LARGEST_BLOCK, strict=True)):
+        raise refusal(f"exceeds {LARGEST_BLOCK}", Status.INVALID_WORK_ITEM_SIZE)
     if any(not size or total % size for total, size in zip(items, block, strict=True)):
         raise refusal(f"does not divide the global size, {items}")
     x, y, z = (total // size for total, size in zip(items, block, strict=True))
@@ -126,7 +126,7 @@ def _shape(kernel: Kernel, items: Dim3, group: Dim3 | None) -> tuple[Dim3, Dim3]
 def _choose_group(items: Dim3) -> Dim3:
     """The largest divisors, from x on, and whole warps where that is possible."""
     chosen: list[int] = []
-    for total, most in zip(items, LARGEST_GROUP, strict=True):
+    for total, most in zip(items, LARGEST_BLOCK, strict=True):
         room = min(_CHOSEN_GROUP // math.prod(chosen), most, total)
         step = 1 if chosen or total % architectures.WARP_SIZE else architectures.WARP_SIZE
         chosen.append(next(size for size in range(room, 0, -step) if not total % size))
