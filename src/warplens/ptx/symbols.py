@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from weakref import WeakKeyDictionary
+
 from warplens.ptx.model import (
     Address,
     Function,
@@ -16,6 +18,8 @@ from warplens.ptx.module import Module
 
 _Form = tuple[tuple[int, ...], ...]
 """The sizes of a function's results, and those of its parameters."""
+
+_by_form = WeakKeyDictionary[Module, dict[_Form, list[str]]]()
 
 
 def references(function: Function) -> set[str]:
@@ -63,10 +67,13 @@ def callees(module: Module, kernel: str) -> list[str]:
 
 def candidates(module: Module, prototype: Signature) -> list[str]:
     """What a call through a pointer may reach: another kernel can have taken any address."""
-    kernels, wanted = set(module.kernels), _form(prototype)
-    return [
-        n for n in module.functions if n not in kernels and _form(module.signatures[n]) == wanted
-    ]
+    if (by_form := _by_form.get(module)) is None:
+        by_form, kernels = {}, set(module.kernels)
+        for name in module.functions:
+            if name not in kernels:
+                by_form.setdefault(_form(module.signatures[name]), []).append(name)
+        _by_form[module] = by_form
+    return list(by_form.get(_form(prototype), ()))
 
 
 def _form(signature: Signature) -> _Form:

@@ -30,7 +30,8 @@ def idioms(function: ptx.Function) -> Iterator[tuple[ptx.Instruction, str]]:
         return [reader for name in names for reader in readers[name]]
 
     for each in instructions:
-        if _ADDS_A_WORD(each.opcode) and each.operands[-1] == ptx.Integer(1) and not users([each]):
+        adds_one = _ADDS_A_WORD(each.opcode) and each.operands[-1] == ptx.Integer(1)
+        if adds_one and not any(readers[name] for name in ptx.registers_written(each)):
             yield each, "increment"
     swaps = [at for at, each in enumerate(instructions) if _SWAPS(each.opcode)]
     tests = [instructions[at] for at in swaps]

@@ -115,27 +115,31 @@ def machine_operands(kernel: Kernel) -> Iterator[tuple[int, tuple[Any, ...]]]:
         yield machine.offset, (each.pc, *registers, size, size)
 
 
-def _calling_lines(kernel: Kernel, places: list[Place]) -> dict[str, list[Place]]:
-    """The user's lines that call each function, directly or through library code."""
-    calls: defaultdict[str, list[int]] = defaultdict(list)
-    for pc, listed in enumerate(kernel.listing):
+def _calling_lines(kernel: Kernel, places: list[Place]) -> defaultdict[str, list[Place]]:
+    """The nearest of the user's lines that call each function, directly or through library code.
+
+    Two tell that there are several, and all of them would take quadratic time.
+    """
+    pending: list[tuple[str, Place]] = []
+    passed_on: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for place, listed in zip(places, kernel.listing, strict=True):
         if listed.instruction.opcode.startswith("call"):
             for operand in listed.instruction.operands:
                 if isinstance(operand, ptx.Symbol):
-                    calls[kernel.module.aliases.get(operand.name, operand.name)].append(pc)
+                    callee = kernel.module.aliases.get(operand.name, operand.name)
+                    if _is_users(place):
+                        pending.append((callee, place))
+                    else:
+                        passed_on[listed.function][callee] = None
 
-    def lines_of(function: str) -> list[Place]:
-        lines, pending, seen = [], [function], {function}
-        for callee in pending:
-            for pc in calls[callee]:
-                if _is_users(places[pc]):
-                    lines.append(places[pc])
-                elif (caller := kernel.listing[pc].function) not in seen:
-                    seen.add(caller)
-                    pending.append(caller)
-        return list(dict.fromkeys(lines))
-
-    return {name: lines_of(name) for name in _functions(kernel)}
+    lines: defaultdict[str, list[Place]] = defaultdict(list)
+    for function, place in pending:
+        known = lines[function]
+        is_wanted = len(known) < 2 or (place.line and not any(each.line for each in known))
+        if is_wanted and place not in known:
+            known.append(place)
+            pending += ((callee, place) for callee in passed_on[function])
+    return lines
 
 
 def _stand_ins(kernel: Kernel, places: list[Place]) -> dict[int, Place]:
