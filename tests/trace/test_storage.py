@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from warplens.trace import Manifest, TraceError, Writer
-from warplens.trace.reader import Reader
+from warplens.trace.reader import Reader, constant_rows
 
 
 def write(path, commits=1, **options):
@@ -168,3 +168,18 @@ def test_what_is_not_a_trace_is_named(tmp_path):
         Reader(tmp_path / "absent")
     with pytest.raises(TraceError, match="not a trace"):
         Reader(tmp_path)
+
+
+def test_rows_that_an_analysis_works_out_come_back_as_they_were(tmp_path):
+    columns = {"text": "VARCHAR", "number": "BIGINT", "ratio": "DOUBLE", "flag": "BOOLEAN"}
+    given = [
+        {"text": "it's \"\\ 日本\n stored.x", "number": -(2**63), "ratio": 1e999, "flag": True},
+        {"text": "null", "number": None, "ratio": 0.1, "flag": False},
+        dict.fromkeys(columns),
+    ]
+    views = {
+        "internal.some": lambda _: constant_rows(columns, given),
+        "internal.none": lambda _: constant_rows(columns, []),
+    }
+    with contextlib.closing(Reader(write(tmp_path), views)) as reader:
+        assert reader.rows("FROM internal.some UNION ALL FROM internal.none") == given

@@ -118,9 +118,9 @@ class Reader:
             self._database.execute(f"CREATE OR REPLACE VIEW internal.{view} AS FROM arrays_{view}")
 
     def confine(self, memory_mb: int) -> None:
-        """Suit many quick queries: bound memory, keep parts' footers, and read no other file."""
+        """Suit many quick queries: bound memory, and read no other file."""
         self._database.execute(
-            f"SET memory_limit = '{memory_mb}MB'; SET parquet_metadata_cache = true;"
+            f"SET memory_limit = '{memory_mb}MB';"
             f"SET allowed_directories = ['{self._parts}']; SET enable_external_access = false"
         )
 
@@ -240,7 +240,8 @@ def _connect(cleanup: contextlib.ExitStack) -> duckdb.DuckDBPyConnection:
     database = duckdb.connect(
         config={"autoinstall_known_extensions": False, "temp_directory": spill}
     )
-    database.execute(
-        "SET enable_progress_bar = false; CREATE SCHEMA stored; CREATE SCHEMA internal"
-    )
+    # Without the cache, each mention of a table in a query holds a copy of its parts' footers.
+    database.execute("""
+        SET enable_progress_bar = false; SET parquet_metadata_cache = true;
+        CREATE SCHEMA stored; CREATE SCHEMA internal""")
     return database
