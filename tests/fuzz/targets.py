@@ -38,6 +38,6 @@ TARGETS = {
     "packed": Target(foreign.read_file, foreign.packed, of_bytes),
     "imported": Target(foreign.read_and_use, foreign.runs, cpu_seconds=20),
     "manifest": Target(traces.read_manifest, traces.manifests),
-    "tables": Target(traces.read_edited, traces.unedited, traces.another_edit, 20),
+    "tables": Target(traces.read_edited, traces.unedited, traces.more_edits, 20),
     "tasks": Target(tasks.read, tasks.logs),
 }

@@ -9,6 +9,7 @@ from warplens.errors import WarplensError
 
 
 @pytest.mark.timeout(60)
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize(
     "path", sorted(FOUND.glob("*/*")), ids=lambda path: str(path.relative_to(FOUND))
 )

@@ -80,17 +80,21 @@ def unedited():
     return [f"{name} {command}\n".encode() for name in _MAKERS for command in _READERS[name]]
 
 
-def another_edit(data, _, random):
-    name = data.decode().split()[0]
+def more_edits(data, _, random):
+    """Several at once, as a command takes long."""
+    return data + b"".join(_any_edit(data.decode().split()[0], random) for _ in range(3))
+
+
+def _any_edit(name, random):
     tables = manifest.load(original(name)).tables
     ignored = cycle_schema.MODELLED | cycle_schema.OVER_TIME
     table = random.choice([table for table in tables if table not in ignored])
     column, kind = random.choice(list(TABLES[table].items()))
     number = random.choice([edge for edge in EDGES if edge.bit_length() < 64])
     fitting = {INTEGER: [number, random.randrange(4)], TEXT: ["", "x"], INTEGERS: [[], [number]]}
-    choices = [None, *fitting.get(kind, [])] if random.random() < 0.95 else [0.5, "x"]
+    choices = [None, *fitting.get(kind, [])] if random.random() < 0.98 else [0.5, "x"]
     value = json.dumps(random.choice(choices))
-    return data + f"{table}.{column}[{random.randrange(99)}] = {value}\n".encode()
+    return f"{table}.{column}[{random.randrange(99)}] = {value}\n".encode()
 
 
 def _simulated(folder):
@@ -104,7 +108,7 @@ _MAKERS = {
     "timeline": lambda folder: foreign.read(foreign.kineto()[0], folder),
 }
 _READERS = {
-    "simulated": ("simulate", "simulate", "accelsim", "sarif"),
+    "simulated": ("simulate", "accelsim", "sarif", "json", "report", "diff"),
     "timeline": ("whatif", "perfetto", "taskprof"),
 }
 _scratch = functools.cache(tempfile.TemporaryDirectory)

@@ -5,7 +5,9 @@ import faulthandler
 import multiprocessing
 import os
 import signal
+import sys
 import tempfile
+import threading
 import time
 import traceback
 from collections.abc import Callable
@@ -98,14 +100,20 @@ def _serve(read: Read, pipe: Connection, scratch: Path, cpu_seconds: float) -> N
 
 
 def _verdict(read: Read, data: bytes, folder: Path) -> Verdict:
+    """Errors of other threads and of destructors count too, as they print a traceback."""
+    errors: list[BaseException] = []
+    sys.unraisablehook = threading.excepthook = lambda raised: errors.append(raised.exc_value)
+    verdict = Verdict("read")
     try:
         read(data, folder)
     except WarplensError as error:
-        return Verdict(f"refused-{_place(error.__context__ or error)}")
+        verdict = Verdict(f"refused-{_place(error.__context__ or error)}")
     except Exception as error:
-        place = _place(error).rpartition("-")[0]
-        return Verdict(f"{type(error).__name__}-{place}", traceback.format_exc(-5)[-2000:])
-    return Verdict("read")
+        errors.append(error)
+    if not errors:
+        return verdict
+    kind = f"{type(errors[0]).__name__}-{_place(errors[0]).rpartition('-')[0]}"
+    return Verdict(kind, "".join(traceback.format_exception(errors[0], limit=-5))[-2000:])
 
 
 def _place(error: BaseException) -> str:

@@ -21,8 +21,8 @@ class Database:
 
         A column written `@name` is an id in StringIds, and gives its text.
         """
-        if sql := self.select(table, needed, optional):
-            yield from self._connection.execute(sql)
+        sql = self.select(table, needed, optional)
+        return self.query(sql) if sql else iter(())
 
     def select(self, table: str, needed: str, optional: str = "") -> str | None:
         if table.upper() not in self.tables:
