@@ -46,7 +46,7 @@ def test_help_explains_every_option_and_fits(name, columns):
 
 
 def test_examples_are_valid_command_lines():
-    lines = [line for each in COMMANDS.values() for line in getattr(each, "examples", ())]
+    lines = [line for each in COMMANDS.values() for line in each.examples]
     lines = [re.sub(r" [>|] .*", "", line) for line in lines if line.startswith("warplens ")]
     assert len(lines) > 20
     for _, name, *words in map(shlex.split, lines):

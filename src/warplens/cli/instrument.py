@@ -18,7 +18,13 @@ if TYPE_CHECKING:
     from warplens.probe.core import Kernel, Probe
 
 
-@click.command(cls=arguments.TakesProbes)
+@click.command(
+    cls=arguments.TakesProbes,
+    examples={
+        "warplens instrument kernel.ptx --probe sectors": "See the code that a probe adds",
+        "warplens instrument kernel.cubin --probe sectors -o probed.cubin": "Rewrite machine code",
+    },
+)
 @click.argument("source", type=arguments.PATH, metavar="KERNEL.ptx|KERNEL.cubin")
 @arguments.probes
 @click.option(

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from warplens.cli import arguments
+from warplens.cli import arguments, choices
+from warplens.cli.command import Command
 from warplens.cli.messages import say
 from warplens.errors import WarplensError
 
@@ -19,20 +20,27 @@ if TYPE_CHECKING:
     from warplens.view.machine_code import Listing
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    examples={
+        "warplens sass ./app --kernels gemm": "One kernel of a program",
+        "warplens sass app.warplens --arch sm_90": "What a trace's PTX would become on an H100",
+    },
+)
 @click.argument("file", type=arguments.PATH)
 @click.option("--kernels", metavar="REGEX", help="List only kernels whose name has a match.")
 @click.option(
     "--arch",
     metavar="sm_XX",
+    shell_complete=choices.architectures,
     help="List the code that this GPU would run [default: all in a binary; PTX's or a trace's own]",
 )
 @arguments.as_json
 def sass(file: Path, kernels: str | None, arch: str | None, as_json: bool) -> None:
-    """List machine code, with its blocks, live registers and source lines. It needs no GPU.
+    """List machine code, with live registers and source lines.
 
     FILE is a cubin, a fat binary, a program, a library, a PTX file or a trace. Where there is only
-    PTX, this machine's ptxas compiles it.
+    PTX, this machine's ptxas compiles it. No GPU is needed.
     """
     from warplens.cli.sass_sources import Choice, parts
     from warplens.host.journal import Selection
