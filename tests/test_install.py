@@ -41,14 +41,12 @@ def test_the_demo_and_a_cuda_program_run(source, tmp_path):
     if source == "wheel":
         run(pip, "wheel", "--quiet", "--no-deps", URL)
         (wheel,) = tmp_path.glob("*.whl")
-    origin = wheel.as_uri() if source == "wheel" else URL
-
-    run(pip, "install", "--quiet", f"warplens @ {origin}")
+    run(pip, "install", "--quiet", wheel if source == "wheel" else URL)
     assert "bank conflict" in run(warplens, "demo")
     run(warplens, "report", "demo.warplens", "--html", "demo.html")
     assert "transpose" in (tmp_path / "demo.html").read_text()
 
-    run(pip, "install", "--quiet", f"warplens[nvcc] @ {origin}")
+    run(pip, "install", "--quiet", "warplens[nvcc]")  # the extra of the one that is there
     (tmp_path / "app.cu").write_text(PROGRAM)
     assert run(warplens, "run", "app.cu") == "31\n"
     sql = "SELECT global_sectors, ideal_sectors FROM launches"
