@@ -16,6 +16,7 @@ from warplens.trace.reader import Reader, Row
 from warplens.trace.schema import SHAPE
 from warplens.trace.views import sums
 
+_MOST_ASSEMBLED = 100  # kernels, as ptxas takes up to seconds for each
 MOST_SHAPES = 8
 MOST_ALLOCATIONS = 16
 HOTTEST_LINES = 8
@@ -41,7 +42,8 @@ def report(reader: Reader, only: re.Pattern[str] | None = None) -> dict[str, Any
         findings = [row for row in findings if row["kernel"] in names]
         for probe in probed:
             probe["kernels"] = [run for run in probe["kernels"] if run["kernel"] in names]
-    shapes, traffic, by_line = _shapes(reader), _traffic(reader), lines(reader)
+    shapes = _shapes(reader, {kernel["kernel"] for kernel in chosen[:_MOST_ASSEMBLED]})
+    traffic, by_line = _traffic(reader), lines(reader)
     flops = _by_kernel(
         reader.rows("""
             SELECT kernel, sum(flops)::BIGINT AS flops
@@ -119,7 +121,7 @@ def _executions(reader: Reader, opcodes: str) -> dict[str, int]:
     return {row["kernel"]: row["accesses"] for row in rows}
 
 
-def _shapes(reader: Reader) -> defaultdict[str, list[Row]]:
+def _shapes(reader: Reader, worth_assembling: set[str]) -> defaultdict[str, list[Row]]:
     """The commonest ways in which each kernel was launched, and its resources in each."""
     shapes = f"""
         SELECT kernel, any_value(kernel_id) AS kernel_id, any_value(mangled) AS mangled,
@@ -129,7 +131,11 @@ def _shapes(reader: Reader) -> defaultdict[str, list[Row]]:
         LEFT JOIN stored.resources USING (kernel_id)
         GROUP BY ALL"""
     rows = _top(reader, shapes, "launches DESC, first_launch", MOST_SHAPES)
-    missing = {row["kernel_id"]: row["mangled"] for row in rows if row["registers"] is None}
+    missing = {
+        row["kernel_id"]: row["mangled"]
+        for row in rows
+        if row["registers"] is None and row["kernel"] in worth_assembling
+    }
     assembled = _assemble(reader, missing)
     architecture = occupancy.architecture_of(reader)
     for row in rows:

@@ -230,3 +230,32 @@ def test_a_half_is_read_and_written_as_a_float(run, type_, bits, after):
     out = np.zeros(1, np.uint16)
     assert lanes_of(run(text, body, block=1, out=out), "got") == [(-2.5, bits)]
     assert out[0] == after  # -3.5
+
+
+@pytest.mark.parametrize(
+    ("bits", "word", "type_", "floats"),
+    [
+        (32, 0xC0200000, "f32", [-2.5]),
+        (32, 0x3C00C100, "f16", [-2.5, 1]),
+        (16, 0xC020, "bf16", [-2.5]),
+        (64, 0x3F800000C0200000, "f32", [-2.5, 1]),
+        (64, 0xC004000000000000, "f64", [-2.5]),
+    ],
+)
+def test_bits_are_read_as_floats(run, bits, word, type_, floats):
+    text = f"""
+        got = probe.Records("got", value=float)
+
+        @probe.before(kind="store", type="b{bits}")
+        def look(at):
+            for value in at.read_floats(at.instruction.sources[1], "{type_}"):
+                got.emit(value=value)
+    """
+    body = f"""
+        .reg .b{bits} %word; mov.b{bits} %word, {word};
+        st.global.b{bits} [%out], %word; st.global.b{bits} [%out], {word};
+    """
+    assert lanes_of(run(text, body, block=1), "got") == [(value,) for value in 2 * floats]
+    if bits < 64:
+        with pytest.raises(warplens.WarplensError, match=f"has {bits} bits, too few for an f64"):
+            run(text.replace(type_, "f64"), body, block=1)

@@ -57,7 +57,7 @@ class Tables:
             if table in batch:
                 self._writer.add_columns(table, _nullable(batch[table]))
         if tasks := batch.get("tasks"):
-            self._used_sites.update(np.flatnonzero(np.bincount(tasks["site"] + 1)[1:]).tolist())
+            self._used_sites.update(np.unique(tasks["site"][tasks["site"] != NULL]).tolist())
         if edges := batch.get("dependencies"):
             self._writer.add_columns("dependencies", {**edges, "kind": _same("join", edges)})
         for track, process, thread in rows_of(batch.get("tracks")):

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from warplens.probe.core.outbox import Outbox
 
 _VALUE_TYPES: dict[str, Type] = {"pred": "pred", "f32": "f32", "f64": "f64", "u64": "u64"}
+FLOAT_BITS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 64}
 _PLAIN_ACCESSES = ("ld", "ldu", "st", "atom", "red")
 
 
@@ -124,7 +125,7 @@ class Site:
         if operand.bits > 64:
             raise Mistake(f"{operand.text} has {operand.bits} bits, and a probe's values have 64")
         if operand.type in HALVES:
-            return self._widened(operand)
+            return self._widened(operand.syntax, operand.type)
         type_ = _VALUE_TYPES.get(operand.type) or ("s64" if operand.type[0] == "s" else "u32")
         if operand.type in _VALUE_TYPES or operand.type in ("u32", "s64"):
             return code.fetch(move(type_), type_, operand.syntax, effect="none")
@@ -134,11 +135,11 @@ class Site:
             code.emit("mov.b16", source, operand.syntax, effect="none")
         return code.fetch(f"cvt.{type_}.{operand.type}", type_, source, effect="none")
 
-    def _widened(self, half: Operand) -> Value:
+    def _widened(self, half: ptx.Operand, type_: str) -> Value:
         """`cvt` from `bf16` would need sm_90, but that type is just the top of an `f32`."""
         code, bits = self.code, self.code.register("b16")
-        code.emit("mov.b16", bits, half.syntax, effect="none")
-        if half.type == "f16":
+        code.emit("mov.b16", bits, half, effect="none")
+        if type_ == "f16":
             return code.compute("cvt.f32.f16", "f32", bits)
         return code.compute("shl.b32", "f32", code.compute("cvt.u32.u16", "u32", bits), 16)
 
@@ -166,6 +167,25 @@ class Site:
         if is_float(value.type):
             return reinterpret(self.code, value, "u32" if value.type == "f32" else "u64")
         return value
+
+    def read_floats(self, operand: Operand, type_: str) -> list[Value]:
+        """The floats that are packed in it, from the low end, whatever the instruction's type."""
+        code, width = self.code, FLOAT_BITS[type_]
+        size = operand.bits
+        if isinstance(operand.syntax, ptx.Integer) and self.instruction.types:  # it has no width
+            size = replace(operand, type=self.instruction.types[-1]).bits
+        if size < width:
+            raise Mistake(f"{operand.text} has {size} bits, too few for an {type_}")
+        bits, floats = self.read_bits(operand), []
+        for shift in range(0, size, width):
+            part = binary(code, ">>", bits, shift) if shift else bits
+            if type_ in HALVES:
+                half = code.register("b16")
+                code.emit("cvt.u16.u32", half, convert(code, part, "u32"), effect="none")
+                floats.append(self._widened(half, type_))
+            else:
+                floats.append(reinterpret(code, part, "f32" if width == 32 else "f64"))
+        return floats
 
     def write_bits(self, operand: Operand, bits: Number) -> None:
         self.write(_as_bits(operand), bits)

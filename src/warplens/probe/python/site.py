@@ -11,6 +11,7 @@ from warplens.probe.core import Block, Function, Instruction, Kernel, Mistake, O
 from warplens.probe.core.arithmetic import binary, compare, convert
 from warplens.probe.core.inspection import SPACES
 from warplens.probe.core.ir import BITS
+from warplens.probe.core.site import FLOAT_BITS
 from warplens.probe.python.evaluator import current_site
 from warplens.probe.python.evaluator.operators import DeviceObject, integer, number
 from warplens.probe.python.mistakes import Unfit, nearest, require_one_of
@@ -155,6 +156,11 @@ class Site(DeviceObject):
         """An operand's raw bits, as an unsigned integer."""
         bits = _fitting(current_site().read_bits, _operand(operand))
         return _int(convert(_code(), bits, "u64" if BITS[bits.type] == 64 else "u32"))
+
+    def read_floats(self, operand: Operand, type: str) -> tuple[float, ...]:
+        """Its bits as `f16`, `bf16`, `f32` or `f64`: one, or as many as are packed in it."""
+        require_one_of("type", type, FLOAT_BITS)
+        return tuple(_fitting(current_site().read_floats, _operand(operand), type))
 
     def write(self, operand: Operand, value: float) -> None:
         """Change a register for good. The value is converted to the register's type."""
