@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Iterable
 from statistics import geometric_mean
 
 from rich.console import Console
@@ -14,26 +15,18 @@ from benchmarks import (
     model,
     overheads,
     probes,
+    sizes,
     tasks,
     triton_interpreter,
     viewer,
     workloads,
 )
-from benchmarks.harness import BenchmarkError
+from benchmarks.harness import BenchmarkError, Figure
 from benchmarks.tables import cycles_table, figures_table, number, table
 from warplens.errors import WarplensError
 
-PARTS = (
-    "kernels",
-    "workloads",
-    "overheads",
-    "probes",
-    "check",
-    "model",
-    "tasks",
-    "viewer",
-    "clients",
-)
+console = Console()
+Options, Figures = argparse.Namespace, Iterable[Figure]
 
 
 def times_table(times: kernels.Times) -> Table:
@@ -52,13 +45,65 @@ def views_table(results: dict[str, viewer.Result]) -> Table:
     return result
 
 
-def parse_arguments() -> argparse.Namespace:
+def of_kernels(options: Options) -> Figures:
+    times = kernels.measure(options.rounds, oclgrind=not options.no_oclgrind)
+    console.print(times_table(times))
+    return kernels.figures(times)
+
+
+def of_workloads(options: Options) -> Figures:
+    console.print(times_table(workloads.measure(options.rounds)))
+    return ()
+
+
+def of_probes(options: Options) -> Figures:
+    console.print(times_table(times := probes.measure(options.rounds)))
+    return *probes.counting(times), *probes.tracing(options.rounds)
+
+
+def of_checker(options: Options) -> Figures:
+    both = checking.measure(options.rounds, oclgrind=not options.no_oclgrind)
+    console.print(*map(times_table, both))
+    return *checking.speed(*both), *checking.memory()
+
+
+def of_model(options: Options) -> Figures:
+    console.print(cycles_table("H200", model.against_hopper()))
+    if not model.REFERENCE.is_dir():
+        console.print(f"Left out, for want of {model.REFERENCE}: GPGPU-Sim, and speed.")
+        return ()
+    console.print(cycles_table("GPGPU-Sim", comparison := model.against_gpgpu_sim()))
+    return *model.errors(comparison), *model.speed(options.rounds), *model.growth(options.rounds)
+
+
+def of_viewer(options: Options) -> Figures:
+    console.print(views_table(results := viewer.measure(options.rounds)))
+    return viewer.figures(results)
+
+
+def of_clients(options: Options) -> Figures:
+    for client in clients, triton_interpreter:
+        console.print(times_table(times := client.measure(options.rounds)))
+        yield from client.figures(times)
+
+
+PARTS = {
+    "kernels": of_kernels,
+    "workloads": of_workloads,
+    "overheads": lambda options: overheads.figures(options.rounds),
+    "probes": of_probes,
+    "check": of_checker,
+    "model": of_model,
+    "tasks": lambda options: tasks.figures(options.rounds),
+    "viewer": of_viewer,
+    "clients": of_clients,
+    "sizes": lambda options: sizes.figures(options.rounds),
+}
+
+
+def parse_arguments() -> Options:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument(
-        "--only",
-        choices=PARTS,
-        help="measure one part",
-    )
+    parser.add_argument("--only", choices=PARTS, nargs="+", help="measure just these parts")
     parser.add_argument("--rounds", type=int, default=5, help="runs for each median (default: 5)")
     parser.add_argument(
         "--no-oclgrind", action="store_true", help="leave out Oclgrind, which takes minutes"
@@ -70,53 +115,10 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def main() -> int:
-    arguments = parse_arguments()
-    console = Console()
-    figures = []
-    if arguments.only in (None, "kernels"):
-        console.print("Timing kernels...", style="dim")
-        times = kernels.measure(arguments.rounds, oclgrind=not arguments.no_oclgrind)
-        console.print(times_table(times))
-        figures += kernels.figures(times)
-    if arguments.only in (None, "workloads"):
-        console.print(
-            "Timing a sort, a sparse gather and a product on tensor cores...", style="dim"
-        )
-        console.print(times_table(workloads.measure(arguments.rounds)))
-    if arguments.only in (None, "overheads"):
-        console.print("Measuring overheads...", style="dim")
-        figures += overheads.figures(arguments.rounds)
-    if arguments.only in (None, "probes"):
-        console.print("Timing probes...", style="dim")
-        times = probes.measure(arguments.rounds)
-        console.print(times_table(times))
-        figures += [*probes.counting(times), *probes.tracing(arguments.rounds)]
-    if arguments.only in (None, "check"):
-        console.print("Timing the checker...", style="dim")
-        both = checking.measure(arguments.rounds, oclgrind=not arguments.no_oclgrind)
-        console.print(*map(times_table, both))
-        figures += [*checking.speed(*both), *checking.memory()]
-    if arguments.only in (None, "model"):
-        console.print("Replaying in the cycle model...", style="dim")
-        console.print(cycles_table("H200", model.against_hopper()))
-        if model.REFERENCE.is_dir():
-            console.print(cycles_table("GPGPU-Sim", comparison := model.against_gpgpu_sim()))
-            figures += [*model.errors(comparison), *model.speed(arguments.rounds)]
-            figures += model.growth(arguments.rounds)
-        else:
-            console.print(f"Left out, for want of {model.REFERENCE}: GPGPU-Sim, and speed.")
-    if arguments.only in (None, "tasks"):
-        console.print("Recording tasks...", style="dim")
-        figures += tasks.figures(arguments.rounds)
-    if arguments.only in (None, "viewer"):
-        console.print("Viewing ten million events...", style="dim")
-        console.print(views_table(results := viewer.measure(arguments.rounds)))
-        figures += viewer.figures(results)
-    if arguments.only in (None, "clients"):
-        console.print("Timing Numba's and Triton's kernels...", style="dim")
-        for client in clients, triton_interpreter:
-            console.print(times_table(times := client.measure(arguments.rounds)))
-            figures += client.figures(times)
+    options, figures = parse_arguments(), []
+    for part in options.only or PARTS:
+        console.print(f"Measuring {part}...", style="dim")
+        figures += PARTS[part](options)
     console.print(figures_table(figures))
     return 0 if all(figure.met for figure in figures) else 1
 
