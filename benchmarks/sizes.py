@@ -5,6 +5,7 @@
 
 import functools
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -93,11 +94,14 @@ def measure(job: Job) -> Iterator[Figure]:
     FOLDER.mkdir(parents=True, exist_ok=True)
     traces = {job.usual: FOLDER / "usual", FACTOR * job.usual: FOLDER / "large"}
     name = f"{FACTOR * job.usual:,} {job.unit}"
-    harness.run(*job.record(job.usual // FACTOR, traces[job.usual]))  # Fills the caches on disk.
-    yield from _compared(name, *(harness.run(*job.record(*each)) for each in traces.items()))
-    for reader in job.readers:
-        commands = ([t if w == "{trace}" else w for w in READERS[reader]] for t in traces.values())
-        yield from _compared(f"{name}, {reader}", *(harness.run(WARPLENS, *c) for c in commands))
+    with tempfile.TemporaryDirectory() as cache:  # Or earlier runs would have paid for ptxas.
+        run = functools.partial(harness.run, XDG_CACHE_HOME=cache)
+        run(*job.record(job.usual // FACTOR, traces[job.usual]))  # Compiles the handlers.
+        yield from _compared(name, *(run(*job.record(*each)) for each in traces.items()))
+        for reader in job.readers:
+            words = READERS[reader]
+            commands = ([t if w == "{trace}" else w for w in words] for t in traces.values())
+            yield from _compared(f"{name}, {reader}", *(run(WARPLENS, *c) for c in commands))
 
 
 def figures(rounds: int) -> Iterator[Figure]:

@@ -108,7 +108,7 @@ _MAKERS = {
     "timeline": lambda folder: foreign.read(foreign.kineto()[0], folder),
 }
 _READERS = {
-    "simulated": ("simulate", "accelsim", "sarif", "json", "report", "diff"),
+    "simulated": ("simulate", "accelsim", "sarif"),
     "timeline": ("whatif", "perfetto", "taskprof"),
 }
 _scratch = functools.cache(tempfile.TemporaryDirectory)

@@ -136,15 +136,16 @@ def damaged(folder: Path, cause: str) -> TraceError:
 
 
 @contextlib.contextmanager
-def interpreting(folder: Path) -> Iterator[None]:
+def interpreting(*folders: Path) -> Iterator[None]:
     """Around code that follows one table's values into another, and takes them to be sound."""
     try:
         yield
     except WarplensError:
         raise
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        names = " or ".join(map(str, folders))
         raise _Damaged(
-            f"the trace {folder} is damaged: its tables do not fit together ({error!r:.200}). "
+            f"the trace {names} is damaged: its tables do not fit together ({error!r:.200}). "
             "Record it again. If only warplens has written to it, this is a bug in warplens."
         ) from error
 

@@ -30,6 +30,7 @@ _LONG_TEXTS = ("assembly", "sources", "streams")
 _NOT_OF_DATA = (
     duckdb.BinderException,
     duckdb.CatalogException,
+    duckdb.ConnectionException,
     duckdb.InterruptException,
     duckdb.ParserException,
 )
