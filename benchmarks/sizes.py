@@ -95,7 +95,7 @@ def measure(job: Job) -> Iterator[Figure]:
     traces = {job.usual: FOLDER / "usual", FACTOR * job.usual: FOLDER / "large"}
     name = f"{FACTOR * job.usual:,} {job.unit}"
     with tempfile.TemporaryDirectory() as cache:  # Or earlier runs would have paid for ptxas.
-        run = functools.partial(harness.run, XDG_CACHE_HOME=cache)
+        run = functools.partial(harness.run, WARPLENS_CACHE=cache)
         run(*job.record(job.usual // FACTOR, traces[job.usual]))  # Compiles the handlers.
         yield from _compared(name, *(run(*job.record(*each)) for each in traces.items()))
         for reader in job.readers:

@@ -61,7 +61,7 @@ class ControlFlow:
     def _targets(self, instruction: Instruction) -> tuple[str, ...]:
         if not _is(instruction, _JUMPS):
             return ()
-        target = instruction.operands[-1] if instruction.operands else None
+        target = instruction.last_operand
         if not isinstance(target, Symbol):
             raise PtxError(self.function.name, instruction.line, "a jump needs a label")
         return self.function.targets.get(target.name, (target.name,))

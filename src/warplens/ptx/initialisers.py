@@ -29,6 +29,8 @@ def define(declaration: Declaration, name: str, resolve: Callable[[str], str]) -
         return variable
     if variable.space not in ("global", "const"):
         raise Malformed(f"{name} is in .{variable.space} and cannot have an initial value")
+    if 0 in shape[1:]:
+        raise Malformed(f"only the first dimension of {name} may be left to its initial value")
     element = TYPE_SIZES[variable.type]
     if element == 1 and len(shape) == 1 and (table := _byte_table(text)):
         variable.data = table

@@ -106,6 +106,11 @@ class Instruction:
     pragmas: tuple[str, ...] = ()
     """Advice to ptxas that stands before it, such as `nounroll`."""
 
+    @property
+    def last_operand(self) -> Operand | None:
+        """Faulty PTX may have none where one belongs."""
+        return self.operands[-1] if self.operands else None
+
 
 @dataclass(frozen=True, slots=True)
 class Label:

@@ -61,7 +61,7 @@ def _is_private(instruction: ptx.Instruction, function: ptx.Function) -> bool:
     mnemonic, *modifiers = instruction.opcode.split(".")
     if mnemonic == "ld" and "param" in modifiers:
         arguments = {parameter.name for parameter in function.signature.parameters}
-        address = instruction.operands[-1]
+        address = instruction.last_operand
         source = address.base if isinstance(address, ptx.Address) else None
         return not (function.is_kernel and source and source.name in arguments)
     return mnemonic in _SCATTER or (mnemonic == "ld" and "local" in modifiers)
@@ -73,7 +73,7 @@ def _keeps_order(instruction: ptx.Instruction) -> bool:
         isinstance(operand, ptx.Integer) and abs(operand.value) > _LARGEST_FACTOR
         for operand in instruction.operands
     )
-    last = instruction.operands[-1]
+    last = instruction.last_operand
     if last == _LANE_OF.get(mnemonic):
         return True
     if mnemonic == "and" and isinstance(last, ptx.Integer) and _only_rounds(last.value):

@@ -30,7 +30,7 @@ def idioms(function: ptx.Function) -> Iterator[tuple[ptx.Instruction, str]]:
         return [reader for name in names for reader in readers[name]]
 
     for each in instructions:
-        adds_one = _ADDS_A_WORD(each.opcode) and each.operands[-1] == ptx.Integer(1)
+        adds_one = _ADDS_A_WORD(each.opcode) and each.last_operand == ptx.Integer(1)
         if adds_one and not any(readers[name] for name in ptx.registers_written(each)):
             yield each, "increment"
     swaps = [at for at, each in enumerate(instructions) if _SWAPS(each.opcode)]
@@ -49,13 +49,13 @@ def idioms(function: ptx.Function) -> Iterator[tuple[ptx.Instruction, str]]:
 def _sets_a_flag(instruction: ptx.Instruction) -> bool:
     """As `done = true` does, in a loop that tries for a lock."""
     is_bool = instruction.opcode in ("mov.u16", "mov.b16", "mov.pred")
-    return is_bool and isinstance(instruction.operands[-1], ptx.Integer)
+    return is_bool and isinstance(instruction.last_operand, ptx.Integer)
 
 
 def _loads_one_of(parameters: set[str], instruction: ptx.Instruction) -> bool:
     """A long parameter is copied by a loop, through a pointer."""
     if not instruction.opcode.startswith("ld.param"):
         return False
-    address = instruction.operands[-1]
+    address = instruction.last_operand
     base = address.base if isinstance(address, ptx.Address) else None
     return isinstance(base, ptx.Register) or (base is not None and base.name in parameters)
