@@ -17,6 +17,7 @@ from warplens.ptx.model import Integer, Real, Relocation, Symbol, Variable
 
 MAX_INITIALISED_BYTES = 1 << 31
 
+_MOST_GAP_BYTES = 1 << 20  # compilers leave none, and a few characters could ask for gigabytes
 _FLOAT_FORMATS = {"f16": "<e", "f32": "<f", "f64": "<d"}
 _OCTAL = re.compile(r"0(?<![0-9]0)[0-9]")
 
@@ -61,6 +62,7 @@ class _Reader:
         self.tokens = Tokens(text)
         self.data = bytearray()
         self.relocations: list[Relocation] = []
+        self._gaps = 0
         self._type, self._size, self._resolve = type_, TYPE_SIZES[type_], resolve
 
     def fill(self, offset: int, shape: tuple[int, ...]) -> None:
@@ -68,6 +70,9 @@ class _Reader:
         if not shape:
             if offset > MAX_INITIALISED_BYTES:
                 raise Malformed(f"an initial value is longer than {MAX_INITIALISED_BYTES} bytes")
+            self._gaps += offset - len(self.data)
+            if self._gaps > _MOST_GAP_BYTES:
+                raise Malformed(f"an initial value's short rows skip over {_MOST_GAP_BYTES} bytes")
             self.data += bytes(offset - len(self.data)) + self._element(offset)
             return
         stride, index = self._size * math.prod(shape[1:]), 0
