@@ -92,8 +92,8 @@ def measure(rounds: int, *, oclgrind: bool) -> Times:
         launches[FIRST_TIER] += warmed_up(on_warplens(cuda, threads=1, WARPLENS_JIT="off"))
         launches[OPENCL] += warmed_up(through_opencl(opencl))
         launches[POCL] += warmed_up(on_pocl(opencl))
-    if oclgrind:
-        launches[OCLGRIND] = on_oclgrind(opencl, "--inst-counts")
+        if oclgrind:
+            launches[OCLGRIND] += on_oclgrind(opencl, "--inst-counts")
     return {device: medians(its_launches) for device, its_launches in launches.items()}
 
 

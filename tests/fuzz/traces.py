@@ -108,7 +108,7 @@ _MAKERS = {
     "timeline": lambda folder: foreign.read(foreign.kineto()[0], folder),
 }
 _READERS = {
-    "simulated": ("simulate", "accelsim", "sarif"),
+    "simulated": ("simulate", "accelsim", "sarif", "json", "report", "diff"),
     "timeline": ("whatif", "perfetto", "taskprof"),
 }
 _scratch = functools.cache(tempfile.TemporaryDirectory)

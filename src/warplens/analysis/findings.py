@@ -1,6 +1,6 @@
 """Performance findings, derived when a trace is opened, so that a killed run has them too."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 
 from warplens.analysis import checking, divergence, explanations, occupancy, rules, sites
 from warplens.languages import in_sql
@@ -117,7 +117,7 @@ VIEWS: dict[str, Definition] = {
 }
 
 
-def in_slices(reader: Reader) -> Iterator[None]:
+def in_slices(reader: Reader) -> Generator[None, None, None]:
     """Narrow `internal.waste` to a few profiles at a time, which bounds the memory of its joins."""
     starts = f"SELECT DISTINCT profile - profile % {_SLICE} AS start FROM stored.profiles"
     try:

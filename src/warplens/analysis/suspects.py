@@ -1,5 +1,6 @@
 """Performance findings with the instructions behind them, so that they can be priced."""
 
+import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -28,7 +29,8 @@ _CULPRITS = """
 
 def suspects(reader: Reader) -> Iterator[Row]:
     """One for all launches that count alike. Spills are left out, as no stream has them."""
-    found = [row for _ in in_slices(reader) for row in reader.rows(_WASTE)]
+    with contextlib.closing(in_slices(reader)) as slices:
+        found = [row for _ in slices for row in reader.rows(_WASTE)]
     pcs = defaultdict(list)
     for row in reader.rows(_CULPRITS) if found else ():
         pcs[_remedy(row)].append(row["pc"])

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import click
@@ -86,6 +87,17 @@ class Command(click.Command):
             with formatter.section("Examples"):
                 are_short = max(map(len, self.examples)) <= _WIDEST_EXAMPLE
                 formatter.write_dl(list(self.examples.items()), _WIDEST_EXAMPLE * are_short)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """A trace whose tables were forged may trip any analysis."""
+        traces = [ctx.params[str(p.name)] for p in self.params if p.type.name == "trace"]
+        traces = [trace for trace in traces if isinstance(trace, Path)]
+        if not traces:
+            return super().invoke(ctx)
+        from warplens.trace import manifest
+
+        with manifest.interpreting(*traces):
+            return super().invoke(ctx)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:

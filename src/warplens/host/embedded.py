@@ -20,7 +20,7 @@ class Embedded:
         self._data = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
         try:
             self._containers = list(self._scan(*_linked_part(file) or (0, len(self._data))))
-        except struct.error:
+        except (struct.error, OverflowError):
             raise WarplensError("its device code is cut short.") from None
 
     @property

@@ -76,7 +76,8 @@ class Tables:
             return
         labels, names = np.unique(ranges.pop("label"), return_inverse=True)
         tracks, places = np.unique(ranges.pop("track"), return_inverse=True)
-        owners = [self._tracks[track] for track in tracks.tolist()]
+        known = range(len(self._tracks))  # a damaged log may have lost a thread
+        owners = [self._tracks[track] if track in known else (0, 0) for track in tracks.tolist()]
         process, thread = np.array(owners)[places].T
         columns = {
             "process": process,

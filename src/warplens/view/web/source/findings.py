@@ -1,5 +1,7 @@
 """Findings, and the state of the source view that shows the evidence for each."""
 
+import operator
+from collections import Counter
 from typing import Any
 
 from warplens.analysis import checking, summary
@@ -11,6 +13,7 @@ from warplens.view.web.source.code import Kernel, Scope, code_of, kernel_of_laun
 
 _AFRESH = dict.fromkeys(["launch", "file", "line", "pc", "space", "from", "to"])
 _SPACES = {"uncoalesced": "global", "bank_conflict": "shared"}
+_place = operator.itemgetter("kernel", "file", "line")
 _PRESETS = {
     "uncoalesced": formulas.SECTORS_PER_REQUEST,
     "bank_conflict": formulas.WAVEFRONTS_PER_REQUEST,
@@ -88,17 +91,19 @@ def evidence(reader: Reader, finding: Row) -> dict[str, Any] | None:
     return state | place | culprit(reader, kernel, finding)
 
 
+@kept
+def _traceable(reader: Reader) -> Counter[object]:
+    """How many findings of each line can be traced to an instruction."""
+    rows = ranked(reader)
+    return Counter(_place(row) for row in rows if row["kind"] in _SPACES or row["pc"] is not None)
+
+
 def culprit(reader: Reader, kernel: Kernel, finding: Row) -> Row:
     """The instruction that a finding is about, where its line does not tell."""
     if finding["pc"] is not None:
         return {"pc": finding["pc"]}
-    rivals = [
-        row
-        for row in ranked(reader)
-        if all(row[key] == finding[key] for key in ("kernel", "file", "line"))
-        and (row["kind"] in _SPACES or row["pc"] is not None)
-    ]
-    if finding["kind"] not in _SPACES or (finding["line"] and len(rivals) < 2):
+    rivals = _traceable(reader)[_place(finding)]
+    if finding["kind"] not in _SPACES or (finding["line"] and rivals < 2):
         return {}
     code = code_of(reader, kernel.ids[0])
     place = (finding["file"] or "", finding["line"]) if finding["line"] else None
