@@ -8,6 +8,7 @@ import ctypes
 import functools
 import hashlib
 import mmap
+import os
 import threading
 import zlib
 from collections.abc import Iterable, Mapping
@@ -23,6 +24,10 @@ from warplens.engine.steps import Form
 _CHUNK_BYTES = 1 << 20
 _ALIGNMENT = 64
 _lock = threading.Lock()
+# The second tier's threads take it too, and a forked child would wait for them for ever.
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 
 
 def addresses(handlers: Iterable[Form | str]) -> Mapping[Form | str, int]:
@@ -41,17 +46,19 @@ def installed(code: bytes) -> int:
 def folder() -> Path:
     """The cache's, for code that this version makes for this CPU."""
     here = Path(__file__).parent
-    layouts = _native.WARP_FIELDS, _native.SHAPE_FIELDS, _native.REACH_FIELDS
+    fields = _native.WARP_FIELDS, _native.SHAPE_FIELDS, _native.REACH_FIELDS
+    layouts = *fields, _native.UNIFORM, list(_native.Space)
     edition = hashlib.sha256(f"{llvmlite.__version__} {processor.description()} {layouts}".encode())
     for source in [
         here / "codegen.py",
         here / "compiler.py",
+        here / "steps.py",
         here.parent / "ptx" / "matrices.py",
         *sorted(here.glob("semantics/*.py")),
         *sorted(here.glob("jit/*.py")),
     ]:
         edition.update(source.read_bytes())
-    return cache.folder("handlers", edition.hexdigest()[:16])
+    return cache.folder("handlers", edition.hexdigest()[:16]).absolute()
 
 
 class _Library:

@@ -2,16 +2,19 @@
 
 import json
 import os
+import queue
 import subprocess
 import sys
+import threading
 
 import pytest
 from llvmlite import binding
 
 import warplens
 from tests.engine.kernels import source
-from warplens.engine import compiler
-from warplens.engine.jit import fusion
+from warplens.engine import compiler, handlers
+from warplens.engine.jit import Mode, fusion
+from warplens.engine.jit.orders import Orders
 
 # It goes round until the host writes the word in `in`, and leaves its sum and its count.
 ENDLESS = source("""
@@ -73,6 +76,43 @@ def test_without_a_compiler_the_handlers_go_on(tmp_path):
     assert run(tmp_path, "refused") == (False, 1)
 
 
+@pytest.fixture
+def recipe():
+    kernel = warplens.load_ptx(ENDLESS)["k"]._kernel
+    return kernel.tier._recipe(max(kernel.segments, key=lambda s: len(s.steps)).index)
+
+
+def test_a_recipe_that_llvm_refuses_does_not_stop_the_next(recipe):
+    addition = next(a for a in recipe.actions if getattr(a.handler, "opcode", "") == "add.u32")
+    store = next(a for a in recipe.actions if a.handler == "store.32x1")
+    impossible = addition._replace(writes=(addition.writes[0]._replace(bits=1 << 24),))
+    orders, delivered = Orders(), queue.SimpleQueue()
+    orders.place(recipe._replace(actions=(impossible, store)), lambda _: delivered.put("first"))
+    orders.place(recipe, lambda _: delivered.put("second"))
+    assert delivered.get(timeout=100) == "second"
+    orders._workshop.kill()
+
+
+def test_another_version_compiles_nothing_for_us(monkeypatch, tmp_path):
+    monkeypatch.setattr(handlers, "folder", lambda: tmp_path / "older")
+    assert Orders()._workshop.wait(timeout=100) == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_can_load_kernels_though_code_was_being_installed_at_the_fork():
+    handlers._lock.acquire()
+    threading.Timer(0.05, handlers._lock.release).start()
+    if not (child := os.fork()):
+        os._exit(handlers._lock.locked())
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_program_whose_tasks_are_recorded_gets_none_of_ours(monkeypatch):
+    monkeypatch.delenv("WARPLENS_JIT", raising=False)
+    monkeypatch.setenv("WARPLENS_TASKS", "spool")
+    assert Mode.chosen() is Mode.OFF
+
+
 def test_an_unknown_mode_is_named(monkeypatch):
     monkeypatch.setenv("WARPLENS_JIT", " OFF ")
     assert warplens.load_ptx(ENDLESS)
@@ -84,13 +124,11 @@ def test_an_unknown_mode_is_named(monkeypatch):
 
 
 @pytest.mark.parametrize(("cpu", "widest"), [("haswell", "ymm"), ("skylake-avx512", "zmm")])
-def test_the_widest_vectors_are_used(cpu, widest):
+def test_the_widest_vectors_are_used(cpu, widest, recipe):
     """Even on a CPU for which LLVM prefers narrower ones."""
-    kernel = warplens.load_ptx(ENDLESS)["k"]._kernel
     compiler._machine()
     machine = binding.Target.from_default_triple().create_target_machine(cpu=cpu)
-    loop = max(kernel.segments, key=lambda segment: len(segment.steps))
-    text = fusion.generate(kernel.tier._recipe(loop.index))
+    text = fusion.generate(recipe)
     additions = [
         line
         for line in machine.emit_assembly(binding.parse_assembly(text)).splitlines()

@@ -15,6 +15,7 @@ from warplens.engine.semantics.datatypes import TYPES
 from warplens.engine.steps import Form, Reach
 
 _LONGEST_INLINED = 90  # lines of IR; a longer meaning gains little, and is slow to compile
+_BITWISE = ("mov.", "selp.", "neg.", "abs.", "copysign.")
 
 
 def generate(recipe: Recipe) -> str:
@@ -41,6 +42,13 @@ def _is_inlined(form: Form) -> bool:
         return False
     text = codegen.generate(form)
     return "mxcsr" not in text and text.count("\n") <= _LONGEST_INLINED
+
+
+def _passes_on_nans(form: Form) -> bool:
+    """Doubles keep a NaN's bits. Narrower arithmetic has one NaN, which its meaning puts in."""
+    sense = meaning(form.opcode, form.shape)
+    is_wide = "f64" in sense.results + sense.sources and not form.opcode.startswith(_BITWISE)
+    return is_wide and sense.results in (("f32",), ("f64",))
 
 
 class _Writer:
@@ -94,9 +102,26 @@ class _Writer:
             for place, type_ in zip(action.reads, sense.sources, strict=True)
         ]
         affine = affine_result(frame, form.opcode, action.reads) if form.results == (64,) else None
-        values = list(map(ir.to_bits, sense.emit(ir, *sources)))
-        for place, value, type_ in zip(action.writes, values, sense.results, strict=True):
-            frame.set(place, out.resize(value, place.bits, TYPES[type_].is_signed), affine)
+        results = sense.emit(ir, *sources)
+        for place, result, type_ in zip(action.writes, results, sense.results, strict=True):
+            value = out.resize(ir.to_bits(result), place.bits, TYPES[type_].is_signed)
+            if _passes_on_nans(form):
+                value = self._unless(result.view(type_).is_nan.vector, value, action)
+            frame.set(place, value, affine)
+
+    def _unless(self, is_nan: llvm.Value, value: llvm.Value, action: Action) -> llvm.Value:
+        """LLVM swaps operands and drops `x - 0`, which changes a NaN. So the handler makes any."""
+        frame, out = self._frame, self._out
+        lanes, before = out.and_(out.bitcast(is_nan, I32), frame.lanes), out.block
+        with out.if_then(out.icmp_unsigned("!=", lanes, I32(0)), likely=False):
+            for place in action.reads:
+                frame.spill(place)
+            frame.call(action)
+            redone = frame.stored(action.writes[0]), out.block
+        merged = out.phi(value.type)
+        merged.add_incoming(value, before)
+        merged.add_incoming(*redone)
+        return merged
 
     def _source(self, place: Place, type_: str) -> llvm.Value:
         frame, out, bits = self._frame, self._out, TYPES[type_].bits

@@ -6,6 +6,7 @@ see at any time, and no launch ever waits for a compiler.
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import functools
 import os
@@ -45,8 +46,10 @@ class Mode(enum.StrEnum):
 
     @classmethod
     def chosen(cls) -> Mode:
+        # In a program whose tasks are recorded, ours would be among them.
+        default = "off" if "WARPLENS_TASKS" in os.environ else "auto"
         try:
-            return cls((given := os.environ.get("WARPLENS_JIT", "")).strip().lower() or "auto")
+            return cls((given := os.environ.get("WARPLENS_JIT", "")).strip().lower() or default)
         except ValueError:
             raise WarplensError(f"WARPLENS_JIT={given} is none of {', '.join(cls)}.") from None
 
@@ -164,7 +167,8 @@ class _Watcher:
             if not under_way:
                 self._wake.clear()
         for tier, counts in under_way.items():
-            tier.review(counts)
+            with contextlib.suppress(OSError, MemoryError):  # the first tier needs nothing more
+                tier.review(counts)
 
 
 _watcher = functools.cache(_Watcher)

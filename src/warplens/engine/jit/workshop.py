@@ -9,7 +9,7 @@ import zlib
 from multiprocessing.connection import Connection
 
 from warplens import cache
-from warplens.engine import compiler
+from warplens.engine import compiler, handlers
 from warplens.engine.jit import fusion
 from warplens.engine.jit.recipes import Recipe
 
@@ -23,8 +23,10 @@ def make(recipe: Recipe) -> bytes:
     return code
 
 
-def serve() -> None:
-    """Answers the orders that come on standard input, in turn."""
+def serve(edition: str) -> None:
+    """Answers the orders that come on standard input, in turn; with no bytes, if LLVM fails."""
+    if edition != handlers.folder().name:
+        return  # warplens was upgraded under the process that asks, where our code would crash
     os.nice(_NICENESS)
     line, orders = Connection(0), queue.SimpleQueue[Recipe | None]()
 
@@ -37,6 +39,9 @@ def serve() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     while recipe := orders.get():
-        code = make(recipe)
+        try:
+            code = make(recipe)
+        except RuntimeError:
+            code = b""
         with contextlib.suppress(OSError):
             line.send_bytes(code)
