@@ -31,6 +31,10 @@ def profile(command: Sequence[str], options: Options = _PLAIN) -> int:
     options.refuse_conflicts()
     options.note_surprises()
     _refuse_source(command)
+    if "WARPLENS_JIT" in os.environ:  # the device reads it only once the program runs
+        from warplens.engine.jit import Mode
+
+        Mode.chosen()
     if options.sarif:
         from warplens.formats.sarif import check_place
 

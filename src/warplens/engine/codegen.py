@@ -66,6 +66,17 @@ class Builder(llvm.IRBuilder):  # type: ignore[misc]
         cast = self.trunc if bits < vector.type.element.width else extend
         return cast(vector, llvm.VectorType(llvm.IntType(bits), self._width))
 
+    def part(self, vector: llvm.Value, first: int, count: int) -> llvm.Value:
+        lanes = llvm.VectorType(I32, count)(list(range(first, first + count)))
+        return self.shuffle_vector(vector, vector, lanes)
+
+    def is_zero(self, vector: llvm.Value) -> llvm.Value:
+        element = vector.type.element
+        name = f"llvm.vector.reduce.or.v{vector.type.count}i{element.width}"
+        signature = llvm.FunctionType(element, [vector.type])
+        reduce = self.module.globals.get(name) or llvm.Function(self.module, signature, name)
+        return self.icmp_unsigned("==", self.call(reduce, [vector]), element(0))
+
     def lane_mask(self, lanes: llvm.Value, like: llvm.VectorType) -> llvm.Value:
         """Some lanes, worked out at the width of what they select."""
         if like.element.width not in (32, 64):

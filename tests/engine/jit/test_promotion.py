@@ -123,6 +123,12 @@ def test_an_unknown_mode_is_named(monkeypatch):
         warplens.load_ptx(ENDLESS)
 
 
+def test_an_unknown_mode_is_refused_before_the_program_starts(warplens_cli, tmp_path):
+    done = warplens_cli("run", "--", "touch", "ran", env=os.environ | {"WARPLENS_JIT": "fast"})
+    assert done.stderr == "warplens: WARPLENS_JIT=fast is none of auto, off, eager.\n"
+    assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
+
+
 @pytest.mark.parametrize(("cpu", "widest"), [("haswell", "ymm"), ("skylake-avx512", "zmm")])
 def test_the_widest_vectors_are_used(cpu, widest, recipe):
     """Even on a CPU for which LLVM prefers narrower ones."""

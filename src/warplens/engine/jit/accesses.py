@@ -49,7 +49,7 @@ class Accesses:
             anchor, offsets = self._from_first(addresses)
             name = "offsets" if bits == 64 else "narrow_offsets"
             known = self._field(shape, _SHAPE[name], offsets.type)
-            holds = out.and_(holds, self._is_zero(out.xor(offsets, known)))
+            holds = out.and_(holds, out.is_zero(out.xor(offsets, known)))
         else:
             anchor = frame.scalar(base, bits)
         out.write(out.sext(anchor, I64), out.at(shape, _SHAPE["origin"]))
@@ -65,12 +65,12 @@ class Accesses:
         signs = out.and_(affine.index, out.splat(I32(-(1 << 31))))
         change = out.xor(spread, self._field(shape, _SHAPE["spread"], spread.type))
         versions = (self._field(shape, _SHAPE[name]) for name in ("version", "spread_version"))
-        holds = out.and_(out.icmp_unsigned("==", *versions), self._is_zero(out.or_(change, signs)))
+        holds = out.and_(out.icmp_unsigned("==", *versions), out.is_zero(out.or_(change, signs)))
         origin = out.add(affine.base, out.mul(out.zext(first, I64), I64(affine.scale)))
         out.write(origin, out.at(shape, _SHAPE["origin"]))
         with out.if_then(out.not_(holds), likely=False):
             out.write(self._from_first(affine.index)[1], out.at(shape, _SHAPE["spread"]))
-            is_small = self._is_zero(out.and_(affine.index, out.splat(I32(-(1 << 31)))))
+            is_small = out.is_zero(out.and_(affine.index, out.splat(I32(-(1 << 31)))))
             frame.spill(action.reads[0])
             frame.call(action)
             version = out.select(is_small, self._field(shape, _SHAPE["version"]), I64(-1))
@@ -104,7 +104,7 @@ class Accesses:
         (rows,), other, done = self._sort(action, (_ROWS,))
         out.position_at_end(rows)
         for start, address in zip(range(0, LANES, _ROW), self._rows(action), strict=True):
-            out.write(out.shuffle_vector(values, values, _lanes(start, _ROW)), address)
+            out.write(out.part(values, start, _ROW), address)
         out.branch(done)
         out.position_at_end(other)
         frame.spill(source)
@@ -165,22 +165,9 @@ class Accesses:
         first = self._out.extract_element(vector, I32(0))
         return first, self._out.sub(vector, self._out.splat(first))
 
-    def _is_zero(self, vector: llvm.Value) -> llvm.Value:
-        out, element = self._out, vector.type.element
-        name = f"llvm.vector.reduce.or.v{LANES}i{element.width}"
-        signature = llvm.FunctionType(element, [vector.type])
-        reduce = out.module.globals.get(name) or llvm.Function(out.module, signature, name)
-        return out.icmp_unsigned("==", out.call(reduce, [vector]), element(0))
-
     def _joined(self, rows: list[llvm.Value]) -> llvm.Value:
         while rows[1:]:
-            lanes, pairs = (
-                _lanes(0, 2 * rows[0].type.count),
-                zip(rows[::2], rows[1::2], strict=True),
-            )
+            lanes = llvm.VectorType(I32, count := 2 * rows[0].type.count)(list(range(count)))
+            pairs = zip(rows[::2], rows[1::2], strict=True)
             rows = [self._out.shuffle_vector(low, high, lanes) for low, high in pairs]
         return rows[0]
-
-
-def _lanes(first: int, count: int) -> llvm.Constant:
-    return llvm.VectorType(I32, count)(list(range(first, first + count)))

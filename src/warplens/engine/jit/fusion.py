@@ -106,14 +106,16 @@ class _Writer:
         for place, result, type_ in zip(action.writes, results, sense.results, strict=True):
             value = out.resize(ir.to_bits(result), place.bits, TYPES[type_].is_signed)
             if _passes_on_nans(form):
-                value = self._unless(result.view(type_).is_nan.vector, value, action)
+                value = self._unless_nan(result.view(type_).vector, value, action)
             frame.set(place, value, affine)
 
-    def _unless(self, is_nan: llvm.Value, value: llvm.Value, action: Action) -> llvm.Value:
+    def _unless_nan(self, numbers: llvm.Value, value: llvm.Value, action: Action) -> llvm.Value:
         """LLVM swaps operands and drops `x - 0`, which changes a NaN. So the handler makes any."""
         frame, out = self._frame, self._out
-        lanes, before = out.and_(out.bitcast(is_nan, I32), frame.lanes), out.block
-        with out.if_then(out.icmp_unsigned("!=", lanes, I32(0)), likely=False):
+        half, before = LANES // 2, out.block
+        either = out.fcmp_unordered("uno", *(out.part(numbers, at, half) for at in (0, half)))
+        nans = out.sext(either, llvm.VectorType(value.type.element, half))
+        with out.if_then(out.not_(out.is_zero(nans)), likely=False):
             for place in action.reads:
                 frame.spill(place)
             frame.call(action)
