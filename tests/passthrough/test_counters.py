@@ -18,7 +18,7 @@ from tests.programs.device.catalogue import DEBUG, JUMP_TABLES, SM_80, Program
 from warplens import engine, ptx, toolkit
 from warplens.host.gpu import relocation
 from warplens.host.gpu.counters import Counters
-from warplens.host.gpu.kernels import _Unplaced
+from warplens.host.gpu.ptx_level import _Unplaced
 from warplens.host.journal import LaunchRecord
 from warplens.host.probing.cpu import CpuLaunch, prober_for
 from warplens.host.probing.probes import Probes

@@ -42,6 +42,10 @@ class Outline:
 
         self._frames, self.local_bytes, self.is_stack_open = _stack_needs(unit.routines)
 
+    def flops_by_pc(self) -> dict[int, int]:
+        """For each lane in which the instruction takes effect."""
+        return dict(self.unit.flops_by_pc)
+
 
 def _stack_needs(routines: list[Routine]) -> tuple[int, int, bool]:
     """Bytes of frames and of local variables on the deepest calls, and whether more may come."""

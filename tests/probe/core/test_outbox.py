@@ -11,7 +11,7 @@ from tests.probe.core.harness import assert_assembles
 from tests.probe.core.test_rewrite import CALLEE, CALLS
 from warplens import ptx
 from warplens.probe import core, loading
-from warplens.probe.core import streams
+from warplens.probe.core.layout import Layout
 
 HOOKS = {
     "plain": "seen.emit(a=at.lane, b=at.instruction.pc / 2)",
@@ -50,7 +50,7 @@ def probes(write_probe):
 
 def records(text, path, most_inlined):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(streams, "_MOST_INLINED", most_inlined)
+        patch.setattr(Layout, "most_inlined", most_inlined)
         kernel = warplens.load_ptx(text, probes=[path])["k"]
         found = kernel.launch(1, 45, np.zeros(45, np.uint32), None).records("seen")
     ordered = sorted(found, key=lambda record: record.warp)

@@ -61,7 +61,7 @@ class PtxKernel(Original, Outline):
 
     def flops_by_pc(self) -> dict[int, int]:
         """The CPU device cannot run `wgmma`, and so does not know its share."""
-        flops = dict(self.unit.flops_by_pc)
+        flops = Outline.flops_by_pc(self)
         for pc, listed in enumerate(self.listing):
             if product := _WARPGROUP_PRODUCT(listed.instruction.opcode):
                 rows, columns, depth = map(int, product.groups())
