@@ -20,6 +20,8 @@ OPENCL_SOURCE = harness.PROGRAMS / "kernels.cl"
 
 # The first launch of each kernel in a run only warms up.
 LAUNCHES = 6
+# Oclgrind's minute spans a machine's fast and slow spells, and so must the others' brief runs.
+TURNS = 4
 
 Launch = tuple[str, int]  # a kernel and its nanoseconds
 Times = dict[str, dict[str, float]]  # milliseconds, by device and kernel
@@ -86,13 +88,13 @@ def measure(rounds: int, *, oclgrind: bool) -> Times:
     warm_up(cuda, LAUNCHES)
     warm_up(opencl, LAUNCHES, stdin=OPENCL_SOURCE)
     launches = defaultdict(list)
-    for _ in range(rounds):
+    for turn in range(TURNS * rounds):
         launches[ONE_THREAD] += warmed_up(on_warplens(cuda, threads=1))
         launches[TWO_THREADS] += warmed_up(on_warplens(cuda, threads=2))
         launches[FIRST_TIER] += warmed_up(on_warplens(cuda, threads=1, WARPLENS_JIT="off"))
         launches[OPENCL] += warmed_up(through_opencl(opencl))
         launches[POCL] += warmed_up(on_pocl(opencl))
-        if oclgrind:
+        if oclgrind and turn % TURNS == TURNS // 2 - 1:
             launches[OCLGRIND] += on_oclgrind(opencl, "--inst-counts")
     return {device: medians(its_launches) for device, its_launches in launches.items()}
 

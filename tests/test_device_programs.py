@@ -5,7 +5,8 @@ import pytest
 from tests.programs.device.catalogue import DEBUG, PROGRAMS, SM_80, Program
 
 # These take long to compile, and their default builds run here too.
-SLOW = [Program(name, (SM_80,)) for name in ("thrust", "math", "waiting")]
+SLOW = [Program(name, (SM_80,)) for name in ("thrust", "cub", "groups", "math", "waiting")]
+SLOW += [Program("waiting", (DEBUG,))]
 SLOW += [Program("tensor"), Program("tensor", (DEBUG,))]  # its build for sm_80 has more
 
 
