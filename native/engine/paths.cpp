@@ -22,6 +22,8 @@ Warp::Warp(Worker& worker, ThreadBlock& block, Word index)
       reaches(worker.reaches.data()),
       thread_block(&block),
       polls(worker.program.polls),
+      code_(worker.program.code),
+      blocks_(worker.program.blocks.data()),
       local_(worker.plan.stack_stride() * kLanes),
       kernel_frame_{Bytes(worker.program.functions[0].register_bytes), 0} {
   counts = worker.tally.blocks.data();
@@ -102,7 +104,6 @@ bool Warp::choose_path() {
 // Runs a path until it ends or waits.
 bool Warp::follow() {
   Path& path = running_;
-  const Program& program = worker->program;
   char* const uniforms = thread_block->uniforms;
   auto suspend = [&](Wait wait) {
     settle(path);
@@ -119,7 +120,7 @@ bool Warp::follow() {
     active = path.lanes;
     if (UNLIKELY(worker->observer)) worker->observer->block(*this, path.lanes, path.block);
     char* const registers = path.frame->registers;
-    const Word here = program.code.run(program.blocks[path.block].code, *this, registers, uniforms);
+    const Word here = code_.run(blocks_[path.block].code, *this, registers, uniforms);
     if (UNLIKELY(here == kNone)) return false;
     if (here >= Code::kBefore) {
       path.block = here - Code::kBefore;
@@ -129,7 +130,7 @@ bool Warp::follow() {
     }
 
     path.block = here;
-    const Block& block = program.blocks[here];
+    const Block& block = blocks_[here];
     if (block.is_plain_barrier() && path.lanes == live && !worker->observer) {
       settle(path);
       path.wait = Wait::Barrier;
@@ -163,7 +164,7 @@ bool Warp::follow() {
       case Exit::Meet:
         if (!has_all_members(path, block)) return suspend(Wait::Collective);
         if (UNLIKELY(worker->observer)) announce_meeting(path);
-        program.code.run(block.table, *this, registers, uniforms);
+        code_.run(block.table, *this, registers, uniforms);
         path.block = block.next;
         break;
       case Exit::Switch:

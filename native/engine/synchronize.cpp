@@ -121,7 +121,7 @@ void Warp::leave_barrier() {
 }
 
 void Warp::resume(Path& path) {
-  path.block = worker->program.blocks[path.block].next;
+  path.block = blocks_[path.block].next;
   path.wait = Wait::None;
   path.turns = 0;
 }

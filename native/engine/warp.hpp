@@ -182,6 +182,8 @@ struct Warp : Running {
   Path paths_[kLanes];  // the others; the last goes first
   Mask threads_;
   Wait pause_ = Wait::None;
+  const Code& code_;  // these two are the program's, as each turn begins by waiting for them
+  const Block* const blocks_;
   Bytes local_;
   std::deque<Join> joins_;
   std::vector<Join*> idle_joins_;

@@ -63,7 +63,9 @@ def test_debug_builds(compiled):
     assert set(assemble(extract(module, "halves"))[1]) == {"halves"}
 
 
-@pytest.mark.parametrize("name", ["features.cu", "libraries.cu"])
+@pytest.mark.parametrize(
+    "name", ["features.cu", pytest.param("libraries.cu", marks=pytest.mark.slow)]
+)
 def test_extracted_kernels_keep_their_resources(compiled, name):
     check_round_trip(compiled(name))
     check_kernels_keep_their_resources(compiled(name))

@@ -19,7 +19,7 @@ from warplens.probe import core, loading
 
 # Their threads poll or retry, so how much they execute depends on how they take turns.
 RACING = {"atomics", "cub", "groups", "heap", "thrust", "waiting"}
-QUICK = [Program("calls", (JUMP_TABLES,)), Program("memory", (SM_80,))]
+QUICK = [Program("calls", (JUMP_TABLES,))]
 LIBRARIES = {"cub", "thrust"}
 
 

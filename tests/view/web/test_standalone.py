@@ -39,6 +39,7 @@ def report(warplens_cli, tmp_path):
     return report
 
 
+@pytest.mark.slow
 def test_each_finding_leads_to_its_evidence(report, opened, counted):
     path = report(counted)
     plain = opened(path, java_script_enabled=False)

@@ -19,6 +19,7 @@ from warplens.engine.jit.recipes import Action
 _WARP, _SHAPE, _REACH = _native.WARP_FIELDS, _native.SHAPE_FIELDS, _native.REACH_FIELDS
 _ROWS, _BROADCASTS = 0, 1  # layouts
 _ROW = 8
+_AHEAD = 256  # bytes. Later warps and blocks mostly go on along each row, which the CPU cannot see.
 _ONE_ELEMENT = re.compile(r"(load|store)\.(8|16|32|64)x1").fullmatch
 
 
@@ -151,7 +152,17 @@ class Accesses:
             start = out.add(start, out.read(out.at(self._frame.warp, _WARP["bias"]), I64, space))
         first = out.inttoptr(start, BYTES)
         offsets = (self._field(shape, _SHAPE["rows"] + 8 * row) for row in range(1, LANES // _ROW))
-        return [first, *(out.gep(first, [offset]) for offset in offsets)]
+        rows = [first, *(out.gep(first, [offset]) for offset in offsets)]
+        if action.space == Space.GLOBAL:
+            for row in rows[::2]:
+                self._prefetch(out.at(row, _AHEAD))
+        return rows
+
+    def _prefetch(self, address: llvm.Value) -> None:
+        signature = llvm.FunctionType(llvm.VoidType(), [BYTES, I32, I32, I32])
+        module, name = self._out.module, "llvm.prefetch.p0"
+        prefetch = module.globals.get(name) or llvm.Function(module, signature, name)
+        self._out.call(prefetch, [address, I32(0), I32(3), I32(1)])  # data, to read and keep
 
     def _records(self, action: Action) -> tuple[llvm.Value, llvm.Value]:
         shape, site, *_ = action.literals
