@@ -10,7 +10,7 @@ APT := $(if $(filter 0,$(shell id -u)),,sudo) apt-get --yes --quiet --no-install
 ensure = dpkg -s $(1) >/dev/null 2>&1 || { $(APT) update && $(APT) install $(1); }
 
 .PHONY: system-packages demo test test-slow test-clients test-numba test-piglit test-oclgrind test-gpu
-.PHONY: test-install fuzz
+.PHONY: test-viewer test-install fuzz
 .PHONY: rehearse-gpu gpu-kit lint format benchmark install install-dev install-clients clean
 
 demo: install
@@ -24,6 +24,9 @@ test-slow: install-dev
 
 test-clients: install-clients
 	$(BIN)/pytest --numprocesses auto --dist worksteal -m clients
+
+test-viewer: install-dev
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m 'not clients' tests/view
 
 test-install: install-dev
 	$(BIN)/pytest -m slow tests/test_install.py

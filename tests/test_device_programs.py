@@ -4,15 +4,14 @@ import pytest
 
 from tests.programs.device.catalogue import DEBUG, PROGRAMS, SM_80, Program
 
-# These take long to compile, and their default builds run here too.
-SLOW = [Program(name, (SM_80,)) for name in ("thrust", "cub", "groups", "math", "waiting")]
-SLOW += [Program("waiting", (DEBUG,))]
-SLOW += [Program("tensor"), Program("tensor", (DEBUG,))]  # its build for sm_80 has more
+# Compiling takes most of the time, so most have one build here.
+QUICK = [each for each in PROGRAMS if not each.flags and each.name != "tensor"]
+QUICK += [Program("tensor", (SM_80,)), Program("calls", (DEBUG,))]
 
 
 @pytest.mark.parametrize(
     "program",
-    [pytest.param(each, marks=[pytest.mark.slow] * (each in SLOW)) for each in PROGRAMS],
+    [pytest.param(each, marks=[pytest.mark.slow] * (each not in QUICK)) for each in PROGRAMS],
     ids=str,
 )
 def test_program_passes(program, compile_cuda, warplens_cli):

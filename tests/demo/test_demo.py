@@ -27,6 +27,7 @@ def test_the_demo_finds_three_mistakes_with_no_compiler(tmp_path, monkeypatch, c
     assert "= tile[x][y];" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_demo_replaces_its_own_trace_and_its_hints_work(warplens_cli):
     warplens_cli("demo")
     hints = re.findall(r"warplens (report .*|query .*)", warplens_cli("demo").stdout)

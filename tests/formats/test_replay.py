@@ -158,6 +158,7 @@ _STEP = st.tuples(
 
 @settings(max_examples=20)
 @given(st.lists(_STEP, min_size=1, max_size=40))
+@pytest.mark.slow
 def test_any_jumble_imports_whole_and_has_no_cycle(imported, steps):
     run = Timeline()
     for name, tid, host, device, stream in steps:

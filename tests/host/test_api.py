@@ -34,6 +34,7 @@ def test_callback_gets_the_status_of_a_fault(program, run):
     assert (done.stdout, done.returncode) == ("passed\n", 1)
 
 
+@pytest.mark.slow
 def test_per_thread_default_stream(program, run):
     built = program("streams.cu", flags=["--default-stream", "per-thread"])
     done = run(built, "null_stream_is_the_threads_own")

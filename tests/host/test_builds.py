@@ -47,6 +47,7 @@ def library(program, factor, *flags):
     )
 
 
+@pytest.mark.slow
 def test_libraries_loaded_late_and_again(program, run):
     first, second, shared = (
         library(program, 2),
@@ -88,6 +89,7 @@ def test_closed_library(program, run, tmp_path):
     assert "stripped" not in done.stderr
 
 
+@pytest.mark.slow
 def test_closed_library_that_is_never_called(program, run, tmp_path):
     """It is named once, and does not keep children from using the device."""
     libraries = "./libcublas.so.13", "./libcublasLt.so.13"

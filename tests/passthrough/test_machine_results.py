@@ -80,6 +80,7 @@ FINDINGS = "SELECT kind, line FROM findings WHERE kind <> 'low_occupancy' ORDER 
 WASTE = [("bank_conflict", 3), ("uncoalesced", 3), ("bank_conflict", 5)]
 
 
+@pytest.mark.slow
 def test_an_instruction_trace_feeds_the_cycle_model(record, kernel, rows, succeed, warplens_cli):
     record("instruction-trace", "memory-trace")
     length = len(kernel.instructions)

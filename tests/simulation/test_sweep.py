@@ -83,6 +83,7 @@ def workers():
         yield running
 
 
+@pytest.mark.slow
 def test_a_cluster_agrees_even_when_a_worker_is_killed(
     local, workers, started, simulated, two_kernels, monkeypatch
 ):

@@ -39,6 +39,7 @@ def test_only_what_read_a_changed_key_runs_again(page):
     assert len(toy.calls) == 3
 
 
+@pytest.mark.slow
 def test_keys_zoom_and_pan_all_plots_of_an_axis(page):
     assert shown(page.press("+"), "lower") == [200, 800]
     assert shown(page.press("ArrowRight"), "upper") == [350, 950]
@@ -48,6 +49,7 @@ def test_keys_zoom_and_pan_all_plots_of_an_axis(page):
     assert page.state == {"view": "toy"}
 
 
+@pytest.mark.slow
 def test_a_drag_chooses_a_range(page):
     page.page.mouse.move(*page.position("upper", 300, 1.5))
     page.page.mouse.down()
@@ -58,6 +60,7 @@ def test_a_drag_chooses_a_range(page):
     assert page.data("upper", "bars")["left"][0] == int(page.state["from"])
 
 
+@pytest.mark.slow
 def test_the_address_restores_the_state_and_back_undoes_a_gesture(page):
     page.go(cycle=5).page.evaluate(
         """() => [[200, 800], [320, 680]].forEach(([from, to]) =>
@@ -70,11 +73,13 @@ def test_the_address_restores_the_state_and_back_undoes_a_gesture(page):
     assert (shown(page.settle(), "upper"), page.text("#said")) == ([0, 1000], "5 {}")
 
 
+@pytest.mark.slow
 def test_a_tap_follows_a_datum_or_sets_the_cycle(page):
     assert page.tap("upper", 450, 0.5).state["line"] == "4"
     assert int(page.tap("lower", 700, 1.5).state["cycle"]) == pytest.approx(700, abs=2)
 
 
+@pytest.mark.slow
 def test_controls_change_the_state(page):
     page.page.get_by_label("Cycle").fill("41")
     page.press("Enter").page.get_by_label("Cycle").blur()
@@ -87,6 +92,7 @@ def test_controls_change_the_state(page):
     assert page.settle().state == {"view": "toy", "cycle": "44"}
 
 
+@pytest.mark.slow
 def test_a_selection_is_marked_and_scrolled_to(page):
     page.page.get_by_label("Line").select_option(label="ninety")
     assert page.settle().text(".selected") == "90"
@@ -95,12 +101,14 @@ def test_a_selection_is_marked_and_scrolled_to(page):
     assert page.page.locator(".lit").count() == 50
 
 
+@pytest.mark.slow
 def test_a_link_can_be_copied_with_all_the_state(page):
     page.go({"from": 1, "to": 9}).page.locator(".button").hover()
     href = page.page.locator(".button").get_attribute("href")
     assert href == "?view=toy&from=1&to=9&cycle=1"
 
 
+@pytest.mark.slow
 def test_a_slow_part_holds_up_nothing(browser, counted):
     toy.released.clear()
     with driver.serving(counted) as url:
@@ -121,11 +129,13 @@ def test_text_in_a_plot_stays_text(page):
     assert page.page.locator("img").count() == 0
 
 
+@pytest.mark.slow
 def test_a_part_with_no_data_says_what_records_it(page):
     assert page.text("[data-part=absent]").split("\n")[-1] == "warplens run --toys"
 
 
 @pytest.mark.parametrize("value", ["soon", "1e999", "9" * 5000, "<b>", "nan"])
+@pytest.mark.slow
 def test_a_bad_value_in_the_address_is_named_and_ignored(page, value):
     page.go(cycle=value)
     assert page.text("#said") == "0 {}"

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.formats.examples import MULTI2SIM
 from tests.view.web.cycles import (
     MARKUP,
@@ -59,6 +61,7 @@ def test_modules_and_blocks_of_an_import_agree_with_sql(viewer, imported, name):
     check_blocks(tab.go(cycle=cycle).click(f"[data-unit='{unit}']"), trace, unit)
 
 
+@pytest.mark.slow
 def test_an_access_has_its_log_and_leads_to_its_lock(viewer, imported):
     trace = imported(RING)
     tab = viewer(trace, view="memory", cycle=5178, module="mod-l2-0")
@@ -89,6 +92,7 @@ def test_an_access_has_its_log_and_leads_to_its_lock(viewer, imported):
     assert f"locked by {access}" in tab.text(f"[data-block='{set_index} {way}']")
 
 
+@pytest.mark.slow
 def test_a_block_shows_its_owner_and_sharers(viewer, imported):
     trace = imported("multi2sim/evg_matmul.gz")
     [(unit, set_index, way, cycle)] = sql(
@@ -108,6 +112,7 @@ def test_a_block_shows_its_owner_and_sharers(viewer, imported):
     )
 
 
+@pytest.mark.slow
 def test_our_model_has_accesses_by_page_and_their_instructions(viewer, simulated):
     [(cycle,)] = sql(
         simulated,
@@ -169,6 +174,7 @@ def test_markup_in_a_modules_name_stays_text(viewer, tmp_path):
     assert tab.page.locator("main img").count() == 0
 
 
+@pytest.mark.slow
 def test_odd_states_still_show_a_page(simulated, tmp_path):
     states = [
         {"cycle": 2**62, "access": -1, "skip": -7},

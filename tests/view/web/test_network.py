@@ -20,6 +20,7 @@ from warplens.view.web.network.topology import Link, Network, Topology
 
 
 @references("x86_ring_net", "x86_evg_matmul")
+@pytest.mark.slow
 def test_the_topology_of_an_import_joins_its_modules(viewer, imported, name):
     trace = imported(name)
     tab = viewer(trace, view="network")
@@ -78,6 +79,7 @@ def test_links_buffers_and_messages_agree_with_sql(viewer, imported):
     assert sum(figure(row[2]) for row in tab.table(".waits tr")[1:]) == waits
 
 
+@pytest.mark.slow
 def test_a_message_has_its_route_and_a_node_its_buffers(viewer, imported):
     trace = imported(RING)
     [(message, cycle)] = sql(
@@ -104,6 +106,7 @@ def test_a_message_has_its_route_and_a_node_its_buffers(viewer, imported):
     )
 
 
+@pytest.mark.slow
 def test_our_models_crossbar_has_the_sampled_use_of_its_ports(viewer, simulated):
     [(cycle,)] = sql(
         simulated,
@@ -142,6 +145,7 @@ def test_markup_in_a_nodes_name_stays_text(viewer, tmp_path):
     assert tab.page.locator("main img").count() == 0
 
 
+@pytest.mark.slow
 def test_odd_states_still_show_a_page(simulated, tmp_path):
     states = [
         {"cycle": 2**62, "use_over": "never", "skip_messages": 2**62},

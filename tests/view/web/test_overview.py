@@ -48,6 +48,7 @@ def test_a_counted_trace_has_its_kernels_and_ranked_findings(viewer, counted):
         assert all(w.lower() in item.lower() for w in (f":{line}", headline, advice, f"{cost:,}"))
 
 
+@pytest.mark.slow
 def test_a_simulated_trace_has_prices_and_a_roofline(viewer, simulated):
     tab = viewer(simulated)
     launches = query(
@@ -95,6 +96,7 @@ def test_a_trace_with_nothing_says_so(viewer, tmp_path):
     assert "holds no kernel's code" in tab.go(view="source").text()
 
 
+@pytest.mark.slow
 def test_two_traces_are_compared(viewer, tmp_path):
     before, after = traces.record(tmp_path / "before", 32), traces.record(tmp_path / "after", 1)
     tab = viewer(before, after)
@@ -108,6 +110,7 @@ def test_two_traces_are_compared(viewer, tmp_path):
     assert "Uncoalesced" in tab.text(".finding")
 
 
+@pytest.mark.slow
 def test_a_kernel_that_did_not_run_fixes_nothing(viewer, warplens_cli, tmp_path):
     before, after = traces.record(tmp_path / "before", 32), traces.record(tmp_path / "after")
     tab, tally = viewer(before, after), "0 fixed, 0 new, 0 remaining, 1 unchecked"
@@ -116,6 +119,7 @@ def test_a_kernel_that_did_not_run_fixes_nothing(viewer, warplens_cli, tmp_path)
     assert tally in warplens_cli("diff", before, after).stdout
 
 
+@pytest.mark.slow
 def test_only_figures_that_both_traces_have_are_compared(viewer, tmp_path):
     with traces.recording(tmp_path / "after") as (bench, _):
         traces.copy(bench, 32, profiled=False)
@@ -123,6 +127,7 @@ def test_only_figures_that_both_traces_have_are_compared(viewer, tmp_path):
     assert tab.table(".compared tr") == [["kernel", "launches"], ["copy", "2 → 1 -50.0%"]]
 
 
+@pytest.mark.slow
 def test_a_trace_of_tasks_leads_to_the_timeline(viewer, warplens_cli, tmp_path):
     script = "import threading as t; a = t.Thread(target=sum, args=[range(10**6)]); a.start()"
     warplens_cli("run", "--tasks", "-o", "t", "--", sys.executable, "-c", script)
@@ -166,6 +171,7 @@ def test_many_kernels_come_in_pages_and_their_names_stay_text(viewer, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["kineto/alexnet", "nsight-systems/h100_2gpu_1s.sqlite"])
+@pytest.mark.slow
 def test_a_measured_timeline_ranks_kernels_by_time(viewer, imported, name):
     path = imported(name)
     tab = viewer(path)
@@ -181,6 +187,7 @@ def test_a_measured_timeline_ranks_kernels_by_time(viewer, imported, name):
     assert "measured" in tab.text(".kernels thead")
 
 
+@pytest.mark.slow
 def test_every_link_works_in_the_static_report(browser, tmp_path):
     other = {"kernel-2.traceg": kernel_file([RECORDS], lines=1, name="other")}
     listed = {"kernelslist.g": "kernel-1.traceg\nkernel-2.traceg\n"}

@@ -65,6 +65,7 @@ def test_boards_and_diagram_of_an_import_agree_with_sql(viewer, imported, name):
         assert list(map(int, listed)) == sorted(residents or [])
 
 
+@pytest.mark.slow
 def test_the_clock_steps_jumps_and_is_shared(viewer, imported):
     trace = imported(RING)
     tab = viewer(trace, view="pipeline", cycle=5000)
@@ -81,6 +82,7 @@ def test_the_clock_steps_jumps_and_is_shared(viewer, imported):
     assert cycle_of(tab) == cycle_of(tab.click("nav >> text=Memory"))
 
 
+@pytest.mark.slow
 def test_the_diagram_keeps_its_zoom_and_follows_a_jump(viewer, imported):
     tab = viewer(trace := imported(SORT), view="pipeline", cycle=21_750)
     left, right = window(tab.press("-"))
@@ -100,6 +102,7 @@ def test_the_diagram_keeps_its_zoom_and_follows_a_jump(viewer, imported):
     assert 200 <= len(tab.data("diagram", "bands")["item"]) <= 240
 
 
+@pytest.mark.slow
 def test_wrong_paths_and_squashes_are_marked(viewer, imported):
     trace = imported(SORT)
     [(item, cycle)] = sql(
@@ -118,6 +121,7 @@ def test_wrong_paths_and_squashes_are_marked(viewer, imported):
     assert "wrong path" in tab.text("[data-part=instruction]")
 
 
+@pytest.mark.slow
 def test_search_goes_through_every_core(viewer, imported):
     trace = imported(RING)
     matches = sql(trace, "SELECT unit, item FROM items WHERE text = 'S_ENDPGM' ORDER BY ALL")
@@ -132,6 +136,7 @@ def test_search_goes_through_every_core(viewer, imported):
     assert tab.press("N").state["item"] == str(matches[3][1])
 
 
+@pytest.mark.slow
 def test_our_model_shows_every_core_and_links_an_instruction(viewer, simulated):
     [(item, block, warp, line, cycle)] = sql(
         simulated,
@@ -170,6 +175,7 @@ def test_our_model_shows_every_core_and_links_an_instruction(viewer, simulated):
     assert (state["view"], state["line"]) == ("source", str(line))
 
 
+@pytest.mark.slow
 def test_what_is_not_logged_names_its_flag(viewer, simulated):
     tab = viewer(simulated, view="pipeline", cycle=5000)
     assert "--window 0:4000:6000" in tab.text(".clock .unlogged")
@@ -178,6 +184,7 @@ def test_what_is_not_logged_names_its_flag(viewer, simulated):
     assert not drawn(tab)
 
 
+@pytest.mark.slow
 def test_a_trace_without_stages_names_the_flag(viewer, counted):
     tab = viewer(counted)
     for view in "pipeline", "memory", "network":
@@ -205,6 +212,7 @@ ODD_STATES = [
 ]
 
 
+@pytest.mark.slow
 def test_odd_states_still_show_a_page(simulated, tmp_path):
     for trace in simulated, written(tmp_path):
         assert list(failures(trace, "pipeline", ODD_STATES)) == []
@@ -217,6 +225,7 @@ def test_a_trace_that_is_cut_short_opens(tmp_path, view):
 
 
 @references("x86_sort", "evg_matmul", "si_transpose", "x86_ring_net")
+@pytest.mark.slow
 def test_every_part_is_made_at_the_start_and_the_end(imported, name):
     for view in "pipeline", "memory", "network":
         assert list(failures(imported(name), view, [{"cycle": 0}, {"cycle": 10**6}])) == []
@@ -255,6 +264,7 @@ def test_the_widest_view_bounds_what_is_read(long):
     assert list(failures(long, "pipeline", [{"pipe_cycles": 10**9, "pipe_rows": "all"}])) == []
 
 
+@pytest.mark.slow
 def test_keys_work_again_after_a_field(viewer, simulated):
     tab = viewer(simulated, view="pipeline")
     tab.press("g").page.keyboard.type("200")

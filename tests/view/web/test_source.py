@@ -71,6 +71,7 @@ def lines(bars):
     return [int(place.split(":")[1]) for place in bars["place"]]
 
 
+@pytest.mark.slow
 def test_source_instructions_and_bars_lead_to_each_other(viewer, counted):
     line_of = pairs(counted, "SELECT pc, line FROM instructions WHERE kernel = 'transpose_tiled'")
     pcs = pairs(counted, "SELECT opcode, pc FROM instructions WHERE kernel = 'transpose_tiled'")
@@ -96,6 +97,7 @@ def test_source_instructions_and_bars_lead_to_each_other(viewer, counted):
     assert (tab.state["kernel"], chosen(tab)[0]) == ("sum_interleaved", 37)
 
 
+@pytest.mark.slow
 def test_stalls_name_what_they_wait_for_and_cycles_filter_the_lines(viewer, simulated):
     tab = viewer(simulated, view="source", launch=0, line=9)
     own = "FROM stalls WHERE launch = 0 AND line IS NOT NULL"
@@ -131,6 +133,7 @@ def test_stalls_name_what_they_wait_for_and_cycles_filter_the_lines(viewer, simu
     assert figures(tab)
 
 
+@pytest.mark.slow
 def test_a_launch_has_its_own_figures_findings_and_warp(viewer, tmp_path):
     tab = viewer(traces.record(tmp_path, 32, 1, 4), view="source", metric="global_sectors", line=4)
     sectors = pairs(tmp_path, "SELECT launch, global_sectors FROM lines WHERE line = 4")
@@ -153,6 +156,7 @@ def test_a_launch_has_its_own_figures_findings_and_warp(viewer, tmp_path):
         ("Out of bounds", "st.global.u32 [%b+4096], %v", True),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_leads_to_its_instruction(viewer, tmp_path, kind, wrong, keep_going):
     """Its line also has a load, which is wasteful but valid."""
     ptx = traces.PTX.replace(".loc 1 0 0\n  st.global.u32 [%b], %v", f".loc 1 4 5\n{wrong}")
@@ -169,6 +173,7 @@ def test_a_fault_leads_to_its_instruction(viewer, tmp_path, kind, wrong, keep_go
         assert tab.click(".flags .fault").text(".pictured code") == wrong
 
 
+@pytest.mark.slow
 def test_probes_results_stand_beside_lines(viewer, warplens_cli, compile_cuda, tmp_path):
     program = compile_cuda(ROOT / "examples" / "matvec.cu")
     warplens_cli("run", "--probe", "sectors", "--launches", "0:1", "-o", "t", "--", program)
@@ -198,6 +203,7 @@ def test_html_in_names_and_source_stays_text(viewer, tmp_path):
     assert tab.page.locator("main img").count() == 0
 
 
+@pytest.mark.slow
 def test_code_with_no_lines_or_no_text_is_shown_by_instruction(viewer, tmp_path):
     bare = re.sub(r"\.(loc|file) .*", "", traces.PTX)
     tab = viewer(traces.record(tmp_path / "bare", 32, ptx=bare)).click(".findings li")
@@ -210,6 +216,7 @@ def test_code_with_no_lines_or_no_text_is_shown_by_instruction(viewer, tmp_path)
     assert list(figures(tab)) == [1, 2, 3, 4, 5]
 
 
+@pytest.mark.slow
 def test_a_large_kernel_in_a_large_file_is_listed_around_the_chosen_line(viewer, tmp_path):
     count, apart = 1500, 40
     body = "".join(f".loc 1 {10 + n * apart} 1\nadd.u32 %v, %v, {n};\n" for n in range(count))
@@ -228,6 +235,7 @@ def test_a_large_kernel_in_a_large_file_is_listed_around_the_chosen_line(viewer,
     assert tab.settle().text(".pane h2") == "other.cuh"
 
 
+@pytest.mark.slow
 def test_gpgpu_sims_statistics_and_histogram_stand_beside_lines(viewer, tmp_path):
     tab = viewer(files(tmp_path, AERIALVISION), view="source", launch=0)
     assert figures(tab) == {2: 910}
@@ -237,6 +245,7 @@ def test_gpgpu_sims_statistics_and_histogram_stand_beside_lines(viewer, tmp_path
     assert "keeps no warp's addresses" in tab.text(".detail")
 
 
+@pytest.mark.slow
 def test_a_trace_of_sass_has_its_warps(viewer, tmp_path):
     tab = viewer(files(tmp_path, ACCELSIM), view="source", metric="shared_wavefronts", line=9)
     expected = "SELECT pc, shared_wavefronts FROM instructions"
@@ -245,6 +254,7 @@ def test_a_trace_of_sass_has_its_warps(viewer, tmp_path):
     assert "counted on SASS" in tab.text(".chart")
 
 
+@pytest.mark.slow
 def test_a_real_gpgpu_sim_run(viewer, imported, shared_data):
     (log,) = (shared_data / "gpgpu-sim" / "transpose_tiled").glob("*.gz")
     path = imported(str(log.relative_to(shared_data)))
@@ -258,6 +268,7 @@ def test_a_real_gpgpu_sim_run(viewer, imported, shared_data):
     assert chosen(tab)[0] == max(latency, key=latency.get)
 
 
+@pytest.mark.slow
 def test_accesses_that_ptxas_merges_are_drawn_as_one(viewer, tmp_path):
     loads = "".join(f"ld.shared.u32 %v{n}, [%t+{4 * n}];\n" for n in range(4))
     ptx = f""".version 8.0\n.target sm_80\n.address_size 64

@@ -34,6 +34,7 @@ def is_chosen(tab, text):
     return line(tab, text).evaluate("(row) => row.matches('.selected, :has(.selected)')")
 
 
+@pytest.mark.slow
 def test_the_guide_leads_from_the_naive_transpose_to_the_padded_one(
     compile_cuda, warplens_cli, viewer, tmp_path
 ):

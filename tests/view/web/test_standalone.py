@@ -79,6 +79,7 @@ def test_every_view_is_drawn_and_zooms(report, opened, simulated):
     assert "does not hold" in page.settle().text("#notices")
 
 
+@pytest.mark.slow
 def test_a_report_keeps_to_its_limit_and_says_what_it_left_out(report, opened, simulated):
     path = report(simulated, "--html-limit", "2")
     assert path.stat().st_size <= 2_000_000
@@ -109,6 +110,7 @@ def test_only_a_page_is_replaced(warplens_cli, counted, tmp_path):
     assert "cannot write" in warplens_cli("report", counted, "--html", "no/r.html").stderr
 
 
+@pytest.mark.slow
 def test_a_notebook_shows_a_view_that_works(opened, counted, tmp_path):
     with warplens.open_trace(counted) as trace:
         shown = warplens.show(trace, view="source", kernel="transpose_tiled", line=23)
@@ -127,6 +129,7 @@ def test_python_gets_the_figures(simulated):
         warplens.show(simulated, view="sauce")
 
 
+@pytest.mark.slow
 def test_a_simulator_s_log_will_do_for_a_trace(tmp_path, warplens_cli):
     (log := tmp_path / "gpgpusim_visualizer.log").write_text(examples.sample(500, 0, 7))
     assert warplens_cli("report", log, "--html", "log.html").returncode == 0
@@ -136,6 +139,7 @@ def test_a_simulator_s_log_will_do_for_a_trace(tmp_path, warplens_cli):
         _ = warplens.show(log, view="pipeline").plots
 
 
+@pytest.mark.slow
 def test_a_plot_is_saved_as_a_picture(viewer, simulated):
     page = viewer(simulated, view="timelapse")
     plot = page.page.locator(f"[data-part='{page.plots[-1]}']")

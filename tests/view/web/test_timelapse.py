@@ -101,6 +101,7 @@ def test_the_model_s_plots_agree_with_sql_and_lead_to_the_other_views(viewer, si
     assert (f"matvec.cu:{state['line']}", state["to"]) == (hottest, str(cycles[0]))
 
 
+@pytest.mark.slow
 def test_plots_are_edited_in_the_address_and_move_together(viewer, small):
     page = viewer(small, view="timelapse", plot="line:own")
     assert "2 of 3 have samples" in page.text()
@@ -127,6 +128,7 @@ def test_plots_are_edited_in_the_address_and_move_together(viewer, small):
     assert "No plots" in page.click("[title='Remove this plot']").text()
 
 
+@pytest.mark.slow
 def test_traces_are_compared_in_one_plot_and_one_above_another(viewer, small, tmp_path):
     series = {("work", "interval"): {"core 0": [900, 100]}}
     other = write_trace(tmp_path / "other.warplens", [("c", 200)], series)
@@ -146,6 +148,7 @@ def test_traces_are_compared_in_one_plot_and_one_above_another(viewer, small, tm
     assert highs() == [900, 900]
 
 
+@pytest.mark.slow
 def test_a_gpgpu_sim_log_agrees_with_sql(viewer, imported):
     trace = imported("gpgpu-sim/vecadd_then_reduce")
     page = viewer(trace, view="timelapse")
@@ -174,6 +177,7 @@ def test_a_gpgpu_sim_log_agrees_with_sql(viewer, imported):
         assert row_totals(page, plot) == approx(dict(query(trace, sql)), rel=1e-4)
 
 
+@pytest.mark.slow
 def test_a_user_s_variables_are_shown_at_first(viewer, tmp_path):
     log = "".join(f"mine: {at} 7\n{sample}" for at, sample in enumerate(examples.SAMPLES, 1))
     trace = import_texts(tmp_path, {"run.log": log, "variables.txt": "mine,vector,0,implicit,int"})
@@ -184,6 +188,7 @@ def test_a_user_s_variables_are_shown_at_first(viewer, tmp_path):
     assert lines["label"] == ["PTX 8", "PTX 9", "PTX 19", "PTX 20"]  # the PTX was not imported
 
 
+@pytest.mark.slow
 def test_a_multi2sim_trace_agrees_with_sql(viewer, imported):
     trace = imported("multi2sim/x86_evg_matmul.gz")
     page = viewer(trace, view="timelapse")

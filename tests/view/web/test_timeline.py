@@ -91,6 +91,7 @@ def check_against_sql(tab, path):
         assert bar["duration"] == markup.duration(within[id_]["end"] - within[id_]["begin"])
 
 
+@pytest.mark.slow
 def test_tracks_hold_each_activity_with_the_busy_counts_and_the_critical_path(viewer, trace):
     tab = viewer(trace, view="timeline")
     shown = bars(tab)
@@ -131,6 +132,7 @@ def test_tracks_hold_each_activity_with_the_busy_counts_and_the_critical_path(vi
     ]  # fmt: skip
 
 
+@pytest.mark.slow
 def test_a_tap_selects_an_activity_and_its_links_lead_on(viewer, trace):
     tab = viewer(trace, view="timeline")
     tab.tap("tracks", *middle(bars(tab)[3]))
@@ -161,6 +163,7 @@ def test_a_tap_selects_an_activity_and_its_links_lead_on(viewer, trace):
     assert tab.data("tracks", "outline")["left"] == []
 
 
+@pytest.mark.slow
 def test_the_profile_has_the_figures_of_the_views(viewer, trace):
     tab = viewer(trace, view="timeline")
     assert [stat(tab, name) for name in ("elapsed", "work", "span", "parallelism")] == [
@@ -186,6 +189,7 @@ def test_the_profile_has_the_figures_of_the_views(viewer, trace):
     assert len(set(fills.values())) == 1
 
 
+@pytest.mark.slow
 def test_sliders_predict_what_the_command_does(viewer, trace):
     tab = viewer(trace, view="timeline")
     tab.page.locator("input[name='parallelize.app.cpp:2']").fill("3")
@@ -217,6 +221,7 @@ def test_sliders_predict_what_the_command_does(viewer, trace):
     assert predicted(tab)[0] == predicted(tab)[1]
 
 
+@pytest.mark.slow
 def test_a_slider_keeps_the_focus_and_every_arrow_key(viewer, trace):
     tab = viewer(trace, view="timeline")
     slider = tab.page.locator("input[name^='speedup.']").first
@@ -227,6 +232,7 @@ def test_a_slider_keeps_the_focus_and_every_arrow_key(viewer, trace):
     assert tab.settle().state[slider.get_attribute("name")] == "4"
 
 
+@pytest.mark.slow
 def test_an_address_with_mistakes_keeps_what_is_right(viewer, trace):
     mistakes = {"speedup.nothing": 2, "parallelize.outer": 0.5, "speedup.app.cpp:2": "fast"}
     mistakes |= {"cores": 0, "activity": 99, "target": "nobody", "density": "thick"}
@@ -238,6 +244,7 @@ def test_an_address_with_mistakes_keeps_what_is_right(viewer, trace):
     assert tab.page.locator("input[name='speedup.inner'] + output").inner_text() == "2.5\u00d7"
 
 
+@pytest.mark.slow
 def test_hundreds_of_tracks_are_compact_paged_and_filtered(viewer, tmp_path):
     tab = viewer(save(tmp_path / "wide.warplens", many_threads(300)), view="timeline")
     assert len({bar["top"] for bar in bars(tab).values()}) == 300
@@ -262,6 +269,7 @@ def test_names_stay_text(viewer, tmp_path):
     assert not tab.page.locator("main img, mjx-container").count()
 
 
+@pytest.mark.slow
 def test_a_graph_without_times_has_a_profile_and_a_cycle_has_tracks(viewer, tmp_path):
     program = Program(cores=2)
     program.main.work(10).fork("a.cpp:1", 20, 30)
@@ -288,6 +296,7 @@ def test_imports_show_what_sql_does(viewer, imported, name):
 
 
 @pytest.mark.parametrize(("name", "origin"), [("counted", "emulated"), ("simulated", "modelled")])
+@pytest.mark.slow
 def test_a_cuda_run_names_its_clock_and_links_to_the_source(viewer, request, name, origin):
     path = request.getfixturevalue(name)
     tab = viewer(path, view="timeline")
@@ -299,6 +308,7 @@ def test_a_cuda_run_names_its_clock_and_links_to_the_source(viewer, request, nam
     assert f"view=source&launch={last['launch']}&" in link
 
 
+@pytest.mark.slow
 def test_a_recording_of_tasks_shows_what_its_sql_does(viewer, tmp_path):
     script = (
         "from concurrent.futures import ThreadPoolExecutor as Pool\n"
@@ -313,6 +323,7 @@ def test_a_recording_of_tasks_shows_what_its_sql_does(viewer, tmp_path):
     check_against_sql(tab, path)
 
 
+@pytest.mark.slow
 def test_a_report_offers_its_best_changes(viewer, trace, tmp_path):
     report = tmp_path / "report.html"
     subprocess.run([WARPLENS, "report", trace, "--html", report], check=True, capture_output=True)

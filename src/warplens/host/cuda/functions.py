@@ -93,6 +93,7 @@ def get_name(caller: Caller, result: Pointer, function: InFunction) -> None:
         allocation = caller.context.allocate(len(text), Kind.PINNED, caller.name)
         memory.expose(caller, allocation)
         caller.store(allocation.address, text)
+        caller.channel.load(allocation.address, 1)  # it must be there before other threads are told
         texts[name] = allocation.address
     caller.store_word(result, texts[name])
 
