@@ -60,6 +60,7 @@ def speed(regular: kernels.Times, irregular: kernels.Times) -> Iterator[Figure]:
 
 def memory() -> Iterator[Figure]:
     program = harness.nvcc("sweeps.cu")
+    kernels.warm_up(program, 1, SMALL)  # or LLVM's memory would count as the first run's
 
     def added_for_each_byte(megabytes: int, passes: int) -> float:
         plain, checked = (
