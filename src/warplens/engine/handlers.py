@@ -61,6 +61,17 @@ def folder() -> Path:
     return cache.folder("handlers", edition.hexdigest()[:16]).absolute()
 
 
+def cached(path: Path) -> bytes | None:
+    try:
+        return zlib.decompress(path.read_bytes())  # which also checks it
+    except (OSError, zlib.error):
+        return None
+
+
+def keep(path: Path, code: bytes) -> None:
+    cache.store(path, zlib.compress(code))
+
+
 class _Library:
     def __init__(self) -> None:
         self._addresses: dict[Form | str, int] = dict(_native.HANDLERS.items())
@@ -76,14 +87,11 @@ class _Library:
 
     def _code(self, form: Form) -> bytes:
         path = folder() / hashlib.sha256(repr(form).encode()).hexdigest()[:24]
-        try:
-            return zlib.decompress(path.read_bytes())  # which also checks it
-        except (OSError, zlib.error):
+        if (code := cached(path)) is None:
             from warplens.engine import codegen, compiler
 
-            code = compiler.compile_function(codegen.generate(form))
-            cache.store(path, zlib.compress(code))
-            return code
+            keep(path, code := compiler.compile_function(codegen.generate(form)))
+        return code
 
     def install(self, code: bytes) -> int:
         if (digest := hashlib.sha256(code).digest()) not in self._installed:

@@ -13,7 +13,6 @@ import os
 import threading
 import time
 import weakref
-import zlib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -69,7 +68,7 @@ class Tier:
 
             for index in (self._due < _NEVER).nonzero()[0].tolist():
                 recipe = self._recipe(index)
-                self._install(index, recipe, _cached(recipe) or workshop.make(recipe))
+                self._install(index, recipe, handlers.cached(recipe.file) or workshop.make(recipe))
 
     def run(self, launch: _native.Launch) -> None:
         if self._mode is not Mode.AUTO:
@@ -89,7 +88,7 @@ class Tier:
         due = (executions >= self._due).nonzero()[0]
         for index in sorted(due.tolist(), key=lambda index: -int(executions[index])):
             recipe, is_hot = self._recipe(index), executions[index] >= _HOT
-            code = _cached(recipe)
+            code = handlers.cached(recipe.file)
             self._due[index] = _NEVER if code or is_hot else _HOT
             if code:
                 self._install(index, recipe, code)
@@ -116,13 +115,6 @@ def is_worth_fusing(segment: Segment) -> bool:
 
 def _executions(blocks: bytes) -> Counts:
     return np.frombuffer(blocks, np.uint64)[:: len(BLOCK_COUNTERS)]
-
-
-def _cached(recipe: Recipe) -> bytes | None:
-    try:
-        return zlib.decompress(recipe.file.read_bytes())  # which also checks it
-    except (OSError, zlib.error):
-        return None
 
 
 @functools.cache

@@ -5,10 +5,8 @@ import os
 import queue
 import signal
 import threading
-import zlib
 from multiprocessing.connection import Connection
 
-from warplens import cache
 from warplens.engine import compiler, handlers
 from warplens.engine.jit import fusion
 from warplens.engine.jit.recipes import Recipe
@@ -19,7 +17,7 @@ _NICENESS = 5
 
 def make(recipe: Recipe) -> bytes:
     code = compiler.compile_function(fusion.generate(recipe))
-    cache.store(recipe.file, zlib.compress(code))
+    handlers.keep(recipe.file, code)
     return code
 
 
